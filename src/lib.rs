@@ -1,0 +1,8 @@
+//! LLVM's `lit` and `FileCheck` as one executable that knows PTX and ptxas.
+//!
+//! The interface is the command line, so this library exports only [`main`].
+//! `docs/architecture.md` says how the modules depend on each other.
+
+mod cli;
+
+pub use cli::main;

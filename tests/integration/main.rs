@@ -1,0 +1,1 @@
+//! Tests of the executable, as users call it. One binary, so that it links once.
