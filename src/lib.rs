@@ -4,5 +4,8 @@
 //! `docs/architecture.md` says how the modules depend on each other.
 
 mod cli;
+mod diagnostic;
+mod files;
+mod process;
 
 pub use cli::main;

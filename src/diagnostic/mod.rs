@@ -1,0 +1,116 @@
+//! Messages about users' files, as data, and the one way to render them.
+
+mod names;
+mod render;
+
+use std::path::{Path, PathBuf};
+
+pub(crate) use names::{count, nearest, relative};
+pub(crate) use render::style;
+
+/// A result whose error is ready to show. Bad usage or configuration, unless said otherwise.
+pub(crate) type Result<T> = std::result::Result<T, Diagnostic>;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum Level {
+    Error,
+    Warning,
+    Note,
+}
+
+/// A place in a file.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Span {
+    pub(crate) file: PathBuf,
+    /// Counted from 1; `None` means the whole file.
+    pub(crate) line: Option<usize>,
+    /// The text of that line, if it is worth showing.
+    pub(crate) text: Option<String>,
+}
+
+/// What went wrong, where, and what to do about it.
+///
+/// `Display` renders it with ANSI styles, like a compiler's message; write it to an `anstream`.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct Diagnostic {
+    pub(crate) span: Option<Box<Span>>,
+    pub(crate) level: Level,
+    /// Starts in lower case and has no full stop. Further lines are shown indented.
+    pub(crate) message: String,
+    pub(crate) notes: Vec<String>,
+    /// The next step.
+    pub(crate) help: Option<String>,
+}
+
+impl Diagnostic {
+    pub(crate) fn new(level: Level, message: impl Into<String>) -> Self {
+        Self {
+            span: None,
+            level,
+            message: message.into(),
+            notes: Vec::new(),
+            help: None,
+        }
+    }
+
+    pub(crate) fn error(message: impl Into<String>) -> Self {
+        Self::new(Level::Error, message)
+    }
+
+    /// "cannot VERB PATH: CAUSE".
+    pub(crate) fn io(verb: &str, path: &Path, cause: &std::io::Error) -> Self {
+        Self::error(format!(
+            "cannot {verb} {}: {}",
+            relative(path).display(),
+            describe(cause)
+        ))
+    }
+
+    pub(crate) fn in_file(mut self, file: &Path) -> Self {
+        self.span = Some(Box::new(Span {
+            file: file.to_owned(),
+            line: None,
+            text: None,
+        }));
+        self
+    }
+
+    pub(crate) fn at(mut self, file: &Path, line: usize) -> Self {
+        self.span = Some(Box::new(Span {
+            file: file.to_owned(),
+            line: Some(line),
+            text: None,
+        }));
+        self
+    }
+
+    /// Shows the line given to [`Self::at`], out of the whole file's `contents`.
+    pub(crate) fn quoting(mut self, contents: &[u8]) -> Self {
+        if let Some(span) = &mut self.span
+            && let Some(index) = span.line.and_then(|line| line.checked_sub(1))
+        {
+            let text = bstr::ByteSlice::lines(contents).nth(index);
+            span.text = text.map(|text| String::from_utf8_lossy(text).into_owned());
+        }
+        self
+    }
+
+    pub(crate) fn note(mut self, note: impl Into<String>) -> Self {
+        self.notes.push(note.into());
+        self
+    }
+
+    pub(crate) fn help(mut self, help: impl Into<String>) -> Self {
+        self.help = Some(help.into());
+        self
+    }
+}
+
+/// The system's words for an error, without Rust's "(os error 2)".
+pub(crate) fn describe(error: &std::io::Error) -> String {
+    let text = error.to_string();
+    text.split(" (os error")
+        .next()
+        .unwrap_or_default()
+        .to_owned()
+}

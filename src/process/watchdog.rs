@@ -1,0 +1,64 @@
+//! Turns Ctrl-C, termination requests and passed deadlines into signals to process groups.
+//!
+//! Children lead process groups of their own, so the terminal's Ctrl-C does not reach them.
+
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, LazyLock, Mutex, Once, PoisonError, Weak};
+use std::time::{Duration, Instant};
+
+use signal_hook::consts::{SIGHUP, SIGINT, SIGTERM};
+
+use super::group::Members;
+
+/// How often blocked work looks up to see whether it was cancelled.
+pub(super) const TICK: Duration = Duration::from_millis(25);
+/// How long an interrupted ptxlit may spend on its summary and reports.
+const WIND_DOWN: Duration = Duration::from_secs(10);
+
+static SIGNAL: LazyLock<Arc<AtomicUsize>> = LazyLock::new(Arc::default);
+static WATCHED: Mutex<Vec<Weak<Members>>> = Mutex::new(Vec::new());
+
+/// The signal that asked ptxlit to stop, if one has.
+pub(crate) fn interruption() -> Option<i32> {
+    let signal = SIGNAL.load(Ordering::Relaxed);
+    (signal != 0).then_some(signal as i32)
+}
+
+/// From now on SIGINT, SIGTERM and SIGHUP cancel every group instead of killing ptxlit.
+/// Starting a process implies this.
+pub(crate) fn catch_interrupts() {
+    static STARTED: Once = Once::new();
+    STARTED.call_once(|| {
+        for signal in [SIGINT, SIGTERM, SIGHUP] {
+            // Registration fails only for signals that cannot be caught.
+            let _ = signal_hook::flag::register_usize(signal, SIGNAL.clone(), signal as usize);
+        }
+        std::thread::spawn(patrol);
+    });
+}
+
+pub(super) fn watch(members: &Arc<Members>) {
+    let mut watched = WATCHED.lock().unwrap_or_else(PoisonError::into_inner);
+    watched.push(Arc::downgrade(members));
+}
+
+fn patrol() {
+    let mut interrupted_at = None;
+    loop {
+        std::thread::sleep(TICK);
+        WATCHED
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .retain(|members| {
+                members
+                    .upgrade()
+                    .inspect(|members| members.enforce())
+                    .is_some()
+            });
+        if let Some(signal) = interruption()
+            && interrupted_at.get_or_insert_with(Instant::now).elapsed() > WIND_DOWN
+        {
+            std::process::exit(128 + signal);
+        }
+    }
+}

@@ -1,0 +1,167 @@
+//! What the integration tests share: a scratch project to run ptxlit in, and the real tools.
+
+use std::ffi::OsStr;
+use std::fs;
+use std::os::unix::fs::PermissionsExt;
+use std::path::{Path, PathBuf};
+use std::process::Command;
+
+pub(crate) const PTXLIT: &str = env!("CARGO_BIN_EXE_ptxlit");
+
+/// A temporary folder to run ptxlit in, with a cache of its own beside it.
+pub(crate) struct Project(tempfile::TempDir);
+
+impl Project {
+    pub(crate) fn new() -> Self {
+        let project = Self(tempfile::tempdir().unwrap());
+        fs::create_dir(project.root()).unwrap();
+        project
+    }
+
+    pub(crate) fn root(&self) -> PathBuf {
+        self.0.path().canonicalize().unwrap().join("suite")
+    }
+
+    pub(crate) fn cache(&self) -> PathBuf {
+        self.0.path().join("cache")
+    }
+
+    pub(crate) fn write(&self, name: &str, contents: impl AsRef<[u8]>) -> PathBuf {
+        let path = self.root().join(name);
+        fs::create_dir_all(path.parent().unwrap()).unwrap();
+        fs::write(&path, contents).unwrap();
+        path
+    }
+
+    /// Writes an executable `sh` script.
+    pub(crate) fn script(&self, name: &str, body: &str) -> PathBuf {
+        let path = self.write(name, format!("#!/bin/sh\n{body}\n"));
+        fs::set_permissions(&path, fs::Permissions::from_mode(0o755)).unwrap();
+        path
+    }
+
+    pub(crate) fn read(&self, name: &str) -> String {
+        fs::read_to_string(self.root().join(name)).unwrap()
+    }
+
+    /// ptxlit in this folder, shielded from the settings of whoever runs the tests.
+    pub(crate) fn command(&self) -> Command {
+        let mut command = Command::new(PTXLIT);
+        command
+            .current_dir(self.root())
+            .env("PTXLIT_CACHE_DIR", self.cache());
+        for (name, _) in std::env::vars_os() {
+            let prefixes = [
+                "LIT_",
+                "FILECHECK_",
+                "GITHUB_",
+                "TEST_",
+                "LLVM_",
+                "CLICOLOR",
+                "XML_",
+            ];
+            if prefixes
+                .iter()
+                .any(|prefix| name.to_string_lossy().starts_with(prefix))
+            {
+                command.env_remove(name);
+            }
+        }
+        command
+    }
+
+    pub(crate) fn run(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Ran {
+        Ran::of(self.command().args(args))
+    }
+}
+
+/// A finished command.
+#[derive(Debug)]
+pub(crate) struct Ran {
+    pub(crate) code: Option<i32>,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
+}
+
+impl Ran {
+    pub(crate) fn of(command: &mut Command) -> Self {
+        let output = command.output().unwrap();
+        Self {
+            code: output.status.code(),
+            stdout: String::from_utf8_lossy(&output.stdout).into_owned(),
+            stderr: String::from_utf8_lossy(&output.stderr).into_owned(),
+        }
+    }
+
+    #[track_caller]
+    pub(crate) fn exits(&self, code: i32) -> &Self {
+        assert_eq!(self.code, Some(code), "\n{}{}", self.stdout, self.stderr);
+        self
+    }
+
+    /// Asserts that `text` is on standard output or standard error.
+    #[track_caller]
+    pub(crate) fn says(&self, text: &str) -> &Self {
+        assert!(
+            self.contains(text),
+            "no {text:?} in:\n{}{}",
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    #[track_caller]
+    pub(crate) fn never_says(&self, text: &str) -> &Self {
+        assert!(
+            !self.contains(text),
+            "{text:?} is in:\n{}{}",
+            self.stdout,
+            self.stderr
+        );
+        self
+    }
+
+    fn contains(&self, text: &str) -> bool {
+        self.stdout.contains(text) || self.stderr.contains(text)
+    }
+}
+
+/// Lets a test that lacks a real tool return early, except where CI says that none is missing.
+fn required<T>(what: &str, found: Option<T>) -> Option<T> {
+    if found.is_none() {
+        assert!(
+            std::env::var_os("PTXLIT_TEST_REQUIRE_TOOLS").is_none(),
+            "{what} is missing"
+        );
+        eprintln!("skipped: {what} is missing");
+    }
+    found
+}
+
+/// The folder of LLVM 22's llc, opt, FileCheck, not, count and split-file.
+pub(crate) fn llvm() -> Option<PathBuf> {
+    let folder = which::which("llc-22").ok().and_then(|llc| {
+        let folder = llc.canonicalize().ok()?.parent()?.to_owned();
+        folder.join("FileCheck").exists().then_some(folder)
+    });
+    required("LLVM 22", folder)
+}
+
+/// The `lit` named by `PTXLIT_TEST_LIT`: release 23 from PyPI, in a virtual environment.
+pub(crate) fn lit() -> Option<PathBuf> {
+    required(
+        "lit (PTXLIT_TEST_LIT)",
+        std::env::var_os("PTXLIT_TEST_LIT").map(PathBuf::from),
+    )
+}
+
+/// The ptxas of a release, such as "12.9", that `ptxlit toolchain install` installed.
+pub(crate) fn ptxas(release: &str) -> Option<PathBuf> {
+    let listed = Ran::of(Command::new(PTXLIT).args(["toolchain", "list"])).stdout;
+    let line = listed
+        .lines()
+        .find(|line| line.contains(&format!(" {release}.")));
+    let path = line.and_then(|line| Some(Path::new(&line[line.find('/')?..]).to_owned()));
+    required(&format!("ptxas {release}"), path)
+}
