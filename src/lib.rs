@@ -3,9 +3,12 @@
 //! The interface is the command line, so this library exports only [`main`].
 //! `docs/architecture.md` says how the modules depend on each other.
 
+mod cache;
 mod cli;
 mod diagnostic;
 mod files;
 mod process;
+mod ptx;
+mod ptxas;
 
 pub use cli::main;

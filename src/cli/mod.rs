@@ -1,9 +1,34 @@
 //! Arguments in, exit status out. Each subcommand has its own file.
 
+mod cache;
+mod ptxas_options;
+mod status;
+mod toolchain;
+
 use std::ffi::OsString;
+use std::io::Write;
 use std::process::ExitCode;
 
+use clap::Parser;
+use status::Status;
+
+#[derive(Parser)]
+enum Command {
+    /// List, install and remove releases of ptxas and nvdisasm
+    Toolchain(toolchain::Args),
+    /// Show or clear the remembered results
+    Cache(cache::Args),
+}
+
 /// Runs ptxlit with the given command line, whose first word is the program's name.
-pub fn main(_args: Vec<OsString>) -> ExitCode {
-    ExitCode::from(2)
+pub fn main(args: Vec<OsString>) -> ExitCode {
+    let result = match Command::parse_from(args) {
+        Command::Toolchain(args) => toolchain::main(args),
+        Command::Cache(args) => cache::main(args),
+    };
+    let status = result.unwrap_or_else(|error| {
+        let _ = writeln!(anstream::stderr(), "{error}");
+        Status::Usage
+    });
+    ExitCode::from(status as u8)
 }

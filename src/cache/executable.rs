@@ -1,0 +1,124 @@
+//! Knowing a program by its contents, without reading 50 MB in every run.
+
+use std::fs::{self, File, Metadata};
+use std::io::Read;
+use std::os::unix::fs::MetadataExt;
+use std::path::{Path, PathBuf};
+use std::time::{Duration, SystemTime};
+
+use super::{Cache, Key};
+
+/// An executable whose contents decide what it does, so that its results can be remembered.
+#[derive(Clone, Debug)]
+pub(crate) struct Executable {
+    path: PathBuf,
+    stamp: Key,
+    contents: Key,
+}
+
+impl Executable {
+    /// Identifies the file at `path` if it is machine code that holds `banner`. That leaves out
+    /// wrappers, scripted or compiled, whose results depend on some other file.
+    pub(crate) fn identify(cache: &Cache, path: &Path, banner: &str) -> Option<Self> {
+        cache.root()?;
+        let started = SystemTime::now();
+        let metadata = fs::metadata(path).ok()?;
+        let stamp = stamp(&metadata);
+        let known = |contents| Self {
+            path: path.to_owned(),
+            stamp,
+            contents: Key(contents),
+        };
+        let key = stamp.with(banner);
+        if let Some(hash) = cache
+            .get(key)
+            .and_then(|bytes| blake3::Hash::from_slice(&bytes).ok())
+        {
+            return Some(known(hash));
+        }
+        let executable = Some(known(hash(path, banner.as_bytes())?)).filter(Self::is_unchanged)?;
+        if is_settled(&metadata, started) {
+            cache.put(key, executable.contents.0.as_bytes());
+        }
+        Some(executable)
+    }
+
+    /// The start of the key for a result of this program, unless the file has changed since.
+    pub(crate) fn key(&self, kind: &str) -> Option<Key> {
+        self.is_unchanged().then(|| self.contents.with(kind))
+    }
+
+    fn is_unchanged(&self) -> bool {
+        fs::metadata(&self.path).is_ok_and(|metadata| stamp(&metadata) == self.stamp)
+    }
+}
+
+/// Changes with every write: unlike the modification time, the change time cannot be set back.
+fn stamp(file: &Metadata) -> Key {
+    let times = [
+        file.mtime(),
+        file.mtime_nsec(),
+        file.ctime(),
+        file.ctime_nsec(),
+    ];
+    let fields = [file.dev(), file.ino(), file.size()]
+        .into_iter()
+        .chain(times.map(i64::cast_unsigned));
+    Key::new("executable 1").with(fields.flat_map(u64::to_le_bytes).collect::<Vec<_>>())
+}
+
+/// Whether a write after `now` would get another stamp. One within the same clock tick would not.
+fn is_settled(file: &Metadata, now: SystemTime) -> bool {
+    let tick = Duration::from_millis(if file.ctime_nsec() == 0 { 2000 } else { 20 });
+    let changed = Duration::new(file.ctime().cast_unsigned(), file.ctime_nsec() as u32);
+    now.duration_since(SystemTime::UNIX_EPOCH)
+        .is_ok_and(|now| now.saturating_sub(changed) > tick)
+}
+
+fn hash(path: &Path, banner: &[u8]) -> Option<blake3::Hash> {
+    const CHUNK: u64 = 256 << 10;
+    let file = File::open(path).ok()?;
+    let mut hasher = blake3::Hasher::new();
+    let mut has_banner = false;
+    // Each chunk follows the end of the one before, since the banner may straddle them.
+    let mut window = Vec::with_capacity(CHUNK as usize + banner.len());
+    loop {
+        let carried = window.len();
+        if (&file).take(CHUNK).read_to_end(&mut window).ok()? == 0 {
+            return has_banner.then(|| hasher.finalize());
+        }
+        if carried == 0 && !window.starts_with(b"\x7fELF") {
+            return None;
+        }
+        hasher.update(&window[carried..]);
+        has_banner = has_banner || memchr::memmem::find(&window, banner).is_some();
+        window.drain(..window.len().saturating_sub(banner.len()));
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::tests::cache_in;
+    use super::*;
+
+    #[test]
+    fn contents_decide_whatever_the_path_size_and_time() {
+        let folder = tempfile::tempdir().unwrap();
+        let cache = cache_in(folder.path(), 1 << 20);
+        let key = |name: &str, contents: &str| {
+            let path = folder.path().join(name);
+            fs::write(&path, contents).unwrap();
+            File::open(&path)
+                .unwrap()
+                .set_modified(SystemTime::UNIX_EPOCH)
+                .unwrap();
+            std::thread::sleep(Duration::from_millis(30));
+            Executable::identify(&cache, &path, "banner")?.key("test")
+        };
+        let first = key("tool", "\x7fELF banner 1").unwrap();
+        assert_eq!(key("copy", "\x7fELF banner 1").unwrap(), first);
+        assert_ne!(key("tool", "\x7fELF banner 2").unwrap(), first);
+        assert_eq!(key("script", "#!/bin/sh banner"), None);
+        assert_eq!(key("wrapper", "\x7fELF"), None);
+    }
+}

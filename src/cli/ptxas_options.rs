@@ -1,0 +1,56 @@
+//! The options that choose ptxas, which several subcommands share.
+
+use std::path::PathBuf;
+
+use crate::cache::Cache;
+use crate::diagnostic::Result;
+use crate::ptxas::{self, Ptxas, Search, Spec};
+
+#[derive(Clone, Debug, Default, clap::Args)]
+#[command(next_help_heading = "Tools", about = None, long_about = None)]
+pub(super) struct PtxasOptions {
+    /// A release (12.9, 13, 12.9.86), a path, `all` or `none`; several make a matrix
+    #[arg(long, value_name = "SPEC", value_delimiter = ',')]
+    pub(super) ptxas: Vec<Spec>,
+
+    /// Install the releases that are asked for and missing, with pip
+    #[arg(long)]
+    pub(super) install: bool,
+
+    /// Look in this folder for tools first (repeatable)
+    #[arg(long, value_name = "DIR")]
+    pub(super) path: Vec<PathBuf>,
+
+    /// Remember, share and reuse nothing; verdicts stay the same
+    #[arg(long)]
+    pub(super) no_cache: bool,
+}
+
+impl PtxasOptions {
+    pub(super) fn cache(&self) -> Cache {
+        if self.no_cache {
+            Cache::disabled()
+        } else {
+            Cache::open()
+        }
+    }
+
+    /// The releases to use, given a suite's own choice and its tool folders, which follow `--path`.
+    pub(super) fn select(
+        &self,
+        configured: &[Spec],
+        folders: &[PathBuf],
+        cache: &Cache,
+    ) -> Result<Vec<Ptxas>> {
+        let folders = &[&self.path, folders].concat();
+        ptxas::select(
+            Search {
+                asked: &self.ptxas,
+                configured,
+                folders,
+                install: self.install,
+            },
+            cache,
+        )
+    }
+}

@@ -1,0 +1,23 @@
+//! As much of PTX as ptxlit reads itself: the header, and where the functions are.
+//!
+//! Nothing here rejects input. Whether PTX is valid is for ptxas to say.
+
+mod arch;
+mod header;
+mod outline;
+mod tokens;
+mod version;
+
+pub(crate) use arch::Arch;
+pub(crate) use header::{Directive, Header};
+pub(crate) use outline::{Function, Outline};
+pub(crate) use version::Version;
+
+/// A C++ function's name as its source spells it. Any other name stays as it is.
+pub(crate) fn demangle(name: &str) -> String {
+    let demangled = || cpp_demangle::Symbol::new(name).ok()?.demangle().ok();
+    name.starts_with("_Z")
+        .then(demangled)
+        .flatten()
+        .unwrap_or_else(|| name.to_owned())
+}

@@ -1,0 +1,167 @@
+//! From what the user asked for to the executables to use.
+
+use std::path::{Path, PathBuf};
+
+use super::toolchain::{self, Tool};
+use super::{Ptxas, Spec, Wanted};
+use crate::cache::Cache;
+use crate::diagnostic::{Diagnostic, Result, nearest};
+
+const OVERRIDE: &str = "LLVM_PTXAS_EXECUTABLE";
+
+/// What decides which ptxas to use.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Search<'a> {
+    /// `--ptxas`.
+    pub(crate) asked: &'a [Spec],
+    /// The suite's own choice, with its paths made [`Spec::relative_to`] its folder.
+    pub(crate) configured: &'a [Spec],
+    /// Where to look before `PATH`.
+    pub(crate) folders: &'a [PathBuf],
+    /// Whether to install a release that is named and missing.
+    pub(crate) install: bool,
+}
+
+/// The probed executables, in the order asked for and each once. Empty means none.
+pub(crate) fn select(search: Search<'_>, cache: &Cache) -> Result<Vec<Ptxas>> {
+    if !search.asked.is_empty() {
+        return search.resolve(search.asked, cache);
+    }
+    if let Some(path) = toolchain::variable(OVERRIDE) {
+        let blame = |error: Diagnostic| error.note(format!("{OVERRIDE} names it"));
+        return search.resolve(&[Spec::Path(path)], cache).map_err(blame);
+    }
+    if !search.configured.is_empty() {
+        return search.resolve(search.configured, cache);
+    }
+    let newest_installed = || Some(Tool::Ptxas.installed().pop()?.path);
+    let found = Tool::Ptxas
+        .on_search_path(search.folders)
+        .next()
+        .or_else(newest_installed);
+    found.iter().map(|path| Ptxas::probe(path, cache)).collect()
+}
+
+impl Search<'_> {
+    fn resolve(&self, specs: &[Spec], cache: &Cache) -> Result<Vec<Ptxas>> {
+        if specs.contains(&Spec::None) && specs.iter().any(|spec| *spec != Spec::None) {
+            return Err(
+                Diagnostic::error("ptxas `none` cannot be combined with releases")
+                    .help("run once with `--ptxas none` and once with the others"),
+            );
+        }
+        let (mut paths, mut missing) = (Vec::new(), Vec::new());
+        for spec in specs {
+            match spec {
+                Spec::None => {}
+                Spec::Path(path) => paths.push(self.executable(path)?),
+                Spec::All => paths.extend(self.all(cache)?),
+                Spec::Release(wanted) => match self.release(wanted, cache) {
+                    Some(path) => paths.push(path),
+                    None if self.install => {
+                        paths.push(toolchain::install(Tool::Ptxas, Some(wanted))?.path)
+                    }
+                    None => missing.push(wanted.to_string()),
+                },
+            }
+        }
+        if !missing.is_empty() {
+            let verb = if missing.len() == 1 { "is" } else { "are" };
+            return Err(Diagnostic::error(format!(
+                "ptxas {} {verb} not installed",
+                missing.join(", ")
+            ))
+            .help(format!(
+                "add `--install`, or run `ptxlit toolchain install {}`",
+                missing.join(" ")
+            )));
+        }
+        probe_each(distinct(paths), cache).into_iter().collect()
+    }
+
+    fn executable(&self, given: &Path) -> Result<PathBuf> {
+        if given.is_dir() {
+            let mut inside =
+                toolchain::executables("ptxas".as_ref(), [given.to_owned(), given.join("bin")]);
+            return inside.next().ok_or_else(|| {
+                Diagnostic::error(format!(
+                    "there is no ptxas in {} or its `bin` folder",
+                    given.display()
+                ))
+            });
+        }
+        if given.exists() {
+            return Ok(given.to_owned());
+        }
+        let folders = self.folders.iter().cloned().chain(toolchain::system_path());
+        let by_name =
+            toolchain::executables(given, folders).find(|_| given.components().count() == 1);
+        by_name.ok_or_else(|| {
+            let help = match nearest(&given.to_string_lossy(), ["all", "none"]) {
+                Some(word) => format!("did you mean `{word}`?"),
+                None => "name a release such as 12.9, the path of a ptxas, `all` or `none`".into(),
+            };
+            Diagnostic::error(format!("there is no ptxas at {}", given.display())).help(help)
+        })
+    }
+
+    /// An installed release comes first, since its folder's name tells what it is.
+    fn release(&self, wanted: &Wanted, cache: &Cache) -> Option<PathBuf> {
+        let installed = Tool::Ptxas.installed_as(wanted).map(|tool| tool.path);
+        installed.or_else(|| {
+            Some(
+                self.everything(cache)
+                    .into_iter()
+                    .rfind(|ptxas| wanted.matches(ptxas.release))?
+                    .path,
+            )
+        })
+    }
+
+    fn all(&self, cache: &Cache) -> Result<Vec<PathBuf>> {
+        let mut found = self.everything(cache);
+        found.dedup_by_key(|ptxas| ptxas.release);
+        if found.is_empty() {
+            return Err(
+                Diagnostic::error("`all` asks for every ptxas, and there is none")
+                    .help("run `ptxlit toolchain install 12.9`"),
+            );
+        }
+        Ok(found.into_iter().map(|ptxas| ptxas.path).collect())
+    }
+
+    /// Every working ptxas on the machine, oldest first, and installed ones before their equals.
+    pub(crate) fn everything(&self, cache: &Cache) -> Vec<Ptxas> {
+        let paths = (Tool::Ptxas.installed().into_iter().map(|tool| tool.path))
+            .chain(toolchain::variable(OVERRIDE))
+            .chain(Tool::Ptxas.on_search_path(self.folders))
+            .chain(Tool::Ptxas.in_toolkits());
+        let mut found: Vec<Ptxas> = probe_each(distinct(paths), cache)
+            .into_iter()
+            .flatten()
+            .collect();
+        found.sort_by_key(|ptxas| ptxas.release);
+        found
+    }
+}
+
+/// Leaves out the paths that lead to the same file as an earlier one.
+fn distinct(paths: impl IntoIterator<Item = PathBuf>) -> Vec<PathBuf> {
+    let mut seen = std::collections::BTreeSet::new();
+    paths
+        .into_iter()
+        .filter(|path| seen.insert(path.canonicalize().unwrap_or_else(|_| path.clone())))
+        .collect()
+}
+
+fn probe_each(paths: Vec<PathBuf>, cache: &Cache) -> Vec<Result<Ptxas>> {
+    use rayon::prelude::*;
+    match &paths[..] {
+        // The usual case should not pay for starting a thread pool.
+        [path] => vec![Ptxas::probe(path, cache)],
+        _ => paths
+            .par_iter()
+            .map(|path| Ptxas::probe(path, cache))
+            .collect(),
+    }
+}
