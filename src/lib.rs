@@ -10,5 +10,11 @@ mod files;
 mod process;
 mod ptx;
 mod ptxas;
+mod python_regex;
+mod script;
+mod shell;
+#[cfg(test)]
+mod testing;
+mod verbatim;
 
 pub use cli::main;

@@ -33,6 +33,9 @@ pub(crate) struct Command {
     pub(crate) cwd: PathBuf,
     pub(crate) umask: Option<u32>,
     pub(crate) limits: Vec<Limit>,
+    /// Whether the process may be forked from a copy of the program that is already loaded.
+    /// All such forks share one address layout.
+    pub(crate) forkable: bool,
 }
 
 impl Command {
@@ -47,6 +50,7 @@ impl Command {
             cwd: PathBuf::from("."),
             umask: None,
             limits: Vec::new(),
+            forkable: false,
         }
     }
 
@@ -62,7 +66,16 @@ impl Command {
     }
 
     /// Starts the process as the leader of a new process group. The caller must reap it.
-    pub(super) fn spawn(&self, [stdin, stdout, stderr]: [BorrowedFd<'_>; 3]) -> io::Result<Pid> {
+    pub(super) fn spawn(&self, stdio: [BorrowedFd<'_>; 3]) -> io::Result<Pid> {
+        #[cfg(fork_server)]
+        if let Some(pid) = self
+            .forkable
+            .then(|| super::fork::spawn(self, stdio))
+            .flatten()
+        {
+            return Ok(pid);
+        }
+        let [stdin, stdout, stderr] = stdio;
         let mut command = std::process::Command::new(&self.program);
         command
             .arg0(&self.name)
@@ -77,7 +90,16 @@ impl Command {
         if self.umask.is_some() || !self.limits.is_empty() {
             self.restrict(&mut command);
         }
-        Ok(Pid::from_child(&command.spawn()?))
+        // A script that a test just wrote stays open in any child that another thread is starting.
+        for _ in 0..40 {
+            match command.spawn() {
+                Err(error) if error.kind() == io::ErrorKind::ExecutableFileBusy => {
+                    std::thread::sleep(super::watchdog::TICK);
+                }
+                spawned => return Ok(Pid::from_child(&spawned?)),
+            }
+        }
+        Err(io::ErrorKind::ExecutableFileBusy.into())
     }
 
     #[expect(

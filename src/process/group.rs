@@ -86,12 +86,15 @@ impl Group {
 impl Drop for Group {
     fn drop(&mut self) {
         let leaders = std::mem::take(&mut self.0.state().leaders);
-        for leader in leaders {
-            // Both fail only if there is nothing left to kill or reap.
-            let _ = kill_process_group(leader, Signal::KILL);
-            let _ = retry_on_intr(|| waitid(WaitId::Pid(leader), WaitIdOptions::EXITED));
-        }
+        leaders.into_iter().for_each(kill_and_reap);
     }
+}
+
+/// Ends a child of ours and its process group.
+pub(super) fn kill_and_reap(leader: Pid) {
+    // Both fail only if there is nothing left to kill or reap.
+    let _ = kill_process_group(leader, Signal::KILL);
+    let _ = retry_on_intr(|| waitid(WaitId::Pid(leader), WaitIdOptions::EXITED));
 }
 
 impl Members {

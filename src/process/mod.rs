@@ -3,6 +3,8 @@
 mod capture;
 mod command;
 mod exit;
+#[cfg(fork_server)]
+mod fork;
 mod group;
 mod output;
 mod pipe;
@@ -12,6 +14,12 @@ pub(crate) use capture::{Capture, Collector};
 pub(crate) use command::{Command, Environment, Limit, quote};
 pub(crate) use exit::Exit;
 pub(crate) use group::Group;
-pub(crate) use output::Output;
+pub(crate) use output::{Output, file_of};
 pub(crate) use pipe::Interruptible;
 pub(crate) use watchdog::{catch_interrupts, interruption};
+
+/// Ends every process that was kept for reuse. ptxlit calls this once, before it exits.
+pub(crate) fn shut_down() {
+    #[cfg(fork_server)]
+    fork::shut_down();
+}

@@ -51,7 +51,7 @@ impl Group {
 }
 
 /// A nameless file that holds `bytes`. Unlike a pipe, it needs no thread to feed it.
-fn file_of(bytes: &[u8]) -> io::Result<File> {
+pub(crate) fn file_of(bytes: &[u8]) -> io::Result<File> {
     #[cfg(target_os = "linux")]
     let mut file = File::from(rustix::fs::memfd_create(
         "input",

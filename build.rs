@@ -1,0 +1,36 @@
+//! Builds the fork server's shim, a tiny shared library that the executable embeds.
+
+use std::env;
+use std::path::Path;
+use std::process::Command;
+
+const SHIM: &str = "src/process/fork/shim.rs";
+
+fn main() {
+    println!("cargo::rustc-check-cfg=cfg(fork_server)");
+    println!("cargo::rerun-if-changed={SHIM}");
+    println!("cargo::rerun-if-changed=src/process/fork/protocol.rs");
+    let var = |name| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
+    let target = var("TARGET");
+    if !["x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"].contains(&target.as_str()) {
+        return;
+    }
+    let mut rustc = Command::new(var("RUSTC"));
+    rustc.args([
+        SHIM,
+        "--edition=2024",
+        "--crate-type=cdylib",
+        "--target",
+        &target,
+    ]);
+    rustc.args(["-Copt-level=2", "-Cpanic=abort", "-Cstrip=symbols", "-Clto"]);
+    rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
+    rustc
+        .arg("-o")
+        .arg(Path::new(&var("OUT_DIR")).join("shim.so"));
+    assert!(
+        rustc.status().is_ok_and(|status| status.success()),
+        "cannot build {SHIM}"
+    );
+    println!("cargo::rustc-cfg=fork_server");
+}

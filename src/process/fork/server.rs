@@ -1,0 +1,206 @@
+//! One loaded program that waits at `main`.
+
+use std::fs::File;
+use std::io::{IoSlice, Read};
+use std::mem::MaybeUninit;
+use std::os::fd::{AsFd, BorrowedFd, OwnedFd};
+use std::path::Path;
+use std::sync::Arc;
+use std::time::Duration;
+
+use rustix::fs::{Mode, OFlags};
+use rustix::io::retry_on_intr;
+use rustix::net::{self, SendAncillaryBuffer, SendAncillaryMessage, sockopt};
+use rustix::process::Pid;
+
+use super::protocol::{HEADER_WORDS, MAX_REQUEST, MAX_STRINGS, NO_UMASK};
+use super::{Identity, identity};
+use crate::process::{Command, Environment, file_of, group};
+
+const SHIM: &[u8] = include_bytes!(concat!(env!("OUT_DIR"), "/shim.so"));
+/// How long a program has to reach `main`.
+const START_TIME: Duration = Duration::from_secs(5);
+
+pub(super) struct Server {
+    pid: Pid,
+    socket: OwnedFd,
+}
+
+impl Server {
+    /// `None` if the program is a script, is static or instrumented, prints while it starts, or
+    /// is a wrapper that starts another.
+    pub(super) fn start(command: &Command, env: &Environment, expected: Identity) -> Option<Self> {
+        let mut magic = [0; 4];
+        File::open(&command.program)
+            .ok()?
+            .read_exact(&mut magic)
+            .ok()?;
+        if magic != *b"\x7fELF" {
+            return None;
+        }
+        let (socket, theirs) = net::socketpair(
+            net::AddressFamily::UNIX,
+            net::SocketType::SEQPACKET,
+            net::SocketFlags::CLOEXEC,
+            None,
+        )
+        .ok()?;
+        // The shim is the server's standard input, so a fork keeps no descriptor of ours.
+        let mut env = env.clone();
+        env.insert("LD_PRELOAD".into(), "/proc/self/fd/0".into());
+        // A program that the shim cannot stop runs with this harmless argument.
+        let args = vec!["--version".into()];
+        let launch = Command {
+            args,
+            env: Arc::new(env),
+            cwd: "/".into(),
+            umask: None,
+            forkable: false,
+            ..command.clone()
+        };
+        let pid = launch
+            .spawn([file_of(SHIM).ok()?.as_fd(), theirs.as_fd(), theirs.as_fd()])
+            .ok()?;
+        drop(theirs);
+        let server = Self { pid, socket };
+        let wait_for =
+            |time| sockopt::set_socket_timeout(&server.socket, sockopt::Timeout::Recv, time).ok();
+        wait_for(Some(START_TIME))?;
+        let fits = server.answer() == Some(pid)
+            && identity(format!("/proc/{}/exe", pid.as_raw_pid())) == Some(expected);
+        wait_for(None)?;
+        fits.then_some(server)
+    }
+
+    pub(super) fn fork(
+        &self,
+        request: &[u8],
+        cwd: &Path,
+        [stdin, stdout, stderr]: [BorrowedFd<'_>; 3],
+    ) -> Option<Pid> {
+        let folder =
+            rustix::fs::open(cwd, OFlags::DIRECTORY | OFlags::CLOEXEC, Mode::empty()).ok()?;
+        let descriptors = [stdin, stdout, stderr, folder.as_fd()];
+        let mut space = [MaybeUninit::uninit(); rustix::cmsg_space!(ScmRights(4))];
+        let mut control = SendAncillaryBuffer::new(&mut space);
+        control.push(SendAncillaryMessage::ScmRights(&descriptors));
+        retry_on_intr(|| {
+            net::sendmsg(
+                &self.socket,
+                &[IoSlice::new(request)],
+                &mut control,
+                net::SendFlags::NOSIGNAL,
+            )
+        })
+        .ok()?;
+        self.answer()
+    }
+
+    fn answer(&self) -> Option<Pid> {
+        let mut bytes = [0; 4];
+        let (_, length) =
+            retry_on_intr(|| net::recv(&self.socket, &mut bytes, net::RecvFlags::TRUNC)).ok()?;
+        Some(i32::from_ne_bytes(bytes))
+            .filter(|&pid| length == 4 && pid > 0)
+            .and_then(Pid::from_raw)
+    }
+}
+
+impl Drop for Server {
+    fn drop(&mut self) {
+        group::kill_and_reap(self.pid);
+    }
+}
+
+/// `command` as the shim reads it, if it is small enough.
+pub(super) fn request(command: &Command) -> Option<Vec<u8>> {
+    let (argc, variables) = (1 + command.args.len(), command.env.len());
+    let header: [u32; HEADER_WORDS] = [
+        command.umask.unwrap_or(NO_UMASK),
+        argc as u32,
+        variables as u32,
+    ];
+    let mut strings = Vec::new();
+    for arg in [&command.name].into_iter().chain(&command.args) {
+        strings.extend([arg.as_encoded_bytes(), b"\0"].concat());
+    }
+    for (name, value) in command.env.iter() {
+        strings.extend(
+            [
+                name.as_encoded_bytes(),
+                b"=",
+                value.as_encoded_bytes(),
+                b"\0",
+            ]
+            .concat(),
+        );
+    }
+    let has_no_inner_nul = memchr::memchr_iter(0, &strings).count() == argc + variables;
+    let request = [header.map(u32::to_ne_bytes).as_flattened(), &strings].concat();
+    (has_no_inner_nul && argc + variables <= MAX_STRINGS && request.len() <= MAX_REQUEST)
+        .then_some(request)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::process::{Exit, Group};
+
+    fn forked(program: &str, args: &[&str]) -> Command {
+        Command {
+            forkable: true,
+            env: Arc::default(),
+            ..Command::new(program).args(args)
+        }
+    }
+
+    fn stdout(command: &Command) -> String {
+        String::from_utf8(Group::default().output(command, b"input").unwrap().stdout).unwrap()
+    }
+
+    #[test]
+    fn forks_share_an_address_layout_and_fresh_processes_do_not_have_the_shim() {
+        let maps = forked("/bin/cat", &["/proc/self/maps"]);
+        assert!(stdout(&maps).contains("/memfd:"));
+        assert_eq!(stdout(&maps), stdout(&maps));
+        assert!(
+            !stdout(&Command {
+                forkable: false,
+                ..maps
+            })
+            .contains("/memfd:")
+        );
+    }
+
+    #[test]
+    fn a_fork_gets_what_a_fresh_process_gets() {
+        let script =
+            "env; pwd; umask; cat; ls /proc/$$/fd; echo $0 $PPID; kill -0 -$$ && kill -ABRT $$";
+        let mut command = forked("/bin/sh", &["-c", script, "a b"]).cwd("/usr".as_ref());
+        command.umask = Some(0o137);
+        command.env = Arc::new([("LIT_CURRENT_TESTCASE".into(), "a=b".into())].into());
+        let [fork, fresh] = [true, false].map(|forkable| {
+            Group::default()
+                .output(
+                    &Command {
+                        forkable,
+                        ..command.clone()
+                    },
+                    b"input",
+                )
+                .unwrap()
+        });
+        assert_eq!(fork, fresh);
+        assert_eq!(fork.exit, Exit::Signal(6));
+    }
+
+    #[test]
+    fn a_script_is_not_started_to_find_out() {
+        let script = tempfile::NamedTempFile::new().unwrap();
+        std::fs::write(&script, "#!/bin/sh\n").unwrap();
+        let identity = identity(&script).unwrap();
+        assert!(
+            Server::start(&Command::new(script.path()), &Environment::new(), identity).is_none()
+        );
+    }
+}

@@ -1,0 +1,194 @@
+//! A library that, preloaded into a program, stops it at `main` and forks it once per request.
+//!
+//! `build.rs` compiles this file on its own. It runs inside the compiler under test, so it has
+//! no `std`, never allocates, and calls only glibc. The socket is the server's standard output.
+
+#![no_std]
+#![deny(warnings)]
+
+mod protocol;
+
+use core::ffi::{CStr, c_char, c_int, c_long, c_void};
+use core::ptr::null_mut;
+
+use protocol::{HEADER_WORDS, MAX_REQUEST, MAX_STRINGS, NO_UMASK};
+
+type Strings = *mut *mut c_char;
+type Main = unsafe extern "C" fn(c_int, Strings, Strings) -> c_int;
+type StartMain = unsafe extern "C" fn(Main, c_int, Strings, usize, usize, usize, usize) -> c_int;
+
+const SOCKET: c_int = 1;
+const RTLD_NEXT: *mut c_void = -1isize as _;
+const PR_GET_TID_ADDRESS: c_int = 40;
+const CLONE_PARENT: c_long = 0x8000;
+const SIGCHLD: c_long = 17;
+const SYS_CLONE: c_long = if cfg!(target_arch = "x86_64") { 56 } else { 220 };
+const SYS_SET_TID_ADDRESS: c_long = if cfg!(target_arch = "x86_64") { 218 } else { 96 };
+
+/// Runtimes that keep state about the process, which a fork would share with its siblings.
+const INSTRUMENTATION: [&CStr; 7] = [
+    c"__asan_init",
+    c"__hwasan_init",
+    c"__lsan_init",
+    c"__msan_init",
+    c"__tsan_init",
+    c"__ubsan_handle_add_overflow",
+    c"__llvm_profile_filename",
+];
+
+#[repr(C)]
+struct MessageHeader {
+    name: [usize; 2],
+    parts: *mut [usize; 2],
+    part_count: usize,
+    control: *mut Descriptors,
+    control_length: usize,
+    flags: c_int,
+}
+
+/// A `cmsghdr` and its payload.
+#[repr(C)]
+struct Descriptors {
+    length: usize,
+    kind: [c_int; 2],
+    stdio: [c_int; 3],
+    folder: c_int,
+}
+
+#[link(name = "c")]
+#[link(name = "dl")]
+unsafe extern "C" {
+    static mut environ: Strings;
+    static mut program_invocation_name: *mut c_char;
+    fn dlsym(handle: *mut c_void, name: *const c_char) -> *mut c_void;
+    fn recvmsg(socket: c_int, message: *mut MessageHeader, flags: c_int) -> isize;
+    fn write(fd: c_int, bytes: *const c_int, count: usize) -> isize;
+    fn strlen(string: *const c_char) -> usize;
+    fn syscall(number: c_long, ...) -> c_long;
+    fn prctl(option: c_int, ...) -> c_int;
+    fn __errno_location() -> *mut c_int;
+    safe fn close(fd: c_int) -> c_int;
+    safe fn dup2(from: c_int, to: c_int) -> c_int;
+    safe fn fchdir(fd: c_int) -> c_int;
+    safe fn getpid() -> c_int;
+    safe fn setpgid(pid: c_int, group: c_int) -> c_int;
+    safe fn umask(mask: u32) -> u32;
+    safe fn _exit(status: c_int) -> !;
+}
+
+static mut REAL_MAIN: Option<Main> = None;
+static mut REQUEST: [u32; MAX_REQUEST / 4] = [0; _];
+/// `argv` and `envp`, each with its closing null.
+static mut POINTERS: [*mut c_char; MAX_STRINGS + 2] = [null_mut(); _];
+
+/// Takes the place of glibc's, which runs the program's static initialisers and then its `main`.
+#[unsafe(no_mangle)]
+unsafe extern "C" fn __libc_start_main(
+    main: Main,
+    argc: c_int,
+    argv: Strings,
+    init: usize,
+    fini: usize,
+    loader_fini: usize,
+    stack_end: usize,
+) -> c_int {
+    // SAFETY: the next definition of this symbol is glibc's, with this signature, and nothing
+    // else touches `REAL_MAIN` before `serve` runs.
+    unsafe {
+        REAL_MAIN = Some(main);
+        let real: StartMain = core::mem::transmute(dlsym(RTLD_NEXT, c"__libc_start_main".as_ptr()));
+        real(serve, argc, argv, init, fini, loader_fini, stack_end)
+    }
+}
+
+/// Returns only in a forked child, with the status of the real `main`.
+unsafe extern "C" fn serve(_: c_int, _: Strings, _: Strings) -> c_int {
+    // SAFETY: the process has one thread, as checked first, so the statics have one user. The
+    // other end of the socket is ptxlit, which keeps to the limits of `protocol`.
+    unsafe {
+        let is_alone = dlsym(null_mut(), c"__libc_single_threaded".as_ptr()).cast::<u8>();
+        let mut thread_id: *mut c_int = null_mut();
+        if is_alone.is_null()
+            || *is_alone == 0
+            || INSTRUMENTATION.iter().any(|name| !dlsym(null_mut(), name.as_ptr()).is_null())
+            || prctl(PR_GET_TID_ADDRESS, &raw mut thread_id, 0usize, 0usize, 0usize) != 0
+            || thread_id.is_null()
+            || *thread_id != getpid()
+        {
+            _exit(0);
+        }
+        let mut answer = getpid();
+        loop {
+            write(SOCKET, &answer, size_of::<c_int>());
+            let descriptors = receive();
+            // Unlike `fork`, this makes the process a child of ptxlit, which can then wait for
+            // it and signal it like any other.
+            answer = syscall(SYS_CLONE, CLONE_PARENT | SIGCHLD, 0usize, 0usize, 0usize, 0usize) as c_int;
+            if answer == 0 {
+                // glibc keeps the thread's ID here, and its own `fork` would have renewed it.
+                *thread_id = syscall(SYS_SET_TID_ADDRESS, thread_id) as c_int;
+                return run_request(&descriptors);
+            }
+            descriptors.close();
+        }
+    }
+}
+
+/// Waits for a request and leaves it in `REQUEST`. Ends the server when ptxlit is gone.
+unsafe fn receive() -> Descriptors {
+    let mut descriptors = Descriptors { length: 0, kind: [0; 2], stdio: [0; 3], folder: 0 };
+    let mut part = [&raw mut REQUEST as usize, MAX_REQUEST];
+    let mut header = MessageHeader {
+        name: [0; 2],
+        parts: &raw mut part,
+        part_count: 1,
+        control: &raw mut descriptors,
+        control_length: size_of::<Descriptors>(),
+        flags: 0,
+    };
+    // SAFETY: the header points to live buffers of the sizes that it states.
+    if unsafe { recvmsg(SOCKET, &raw mut header, 0) } <= 0 || descriptors.length != size_of::<Descriptors>() {
+        _exit(0);
+    }
+    descriptors
+}
+
+/// Becomes the process that the request describes.
+unsafe fn run_request(descriptors: &Descriptors) -> c_int {
+    let is_ready = setpgid(0, 0) == 0
+        && fchdir(descriptors.folder) == 0
+        && (0..).zip(descriptors.stdio).all(|(stream, fd)| dup2(fd, stream) == stream);
+    descriptors.close();
+    // SAFETY: `REQUEST` holds as many strings as its header says, and they fit `POINTERS`.
+    unsafe {
+        let (true, Some(main)) = (is_ready, REAL_MAIN) else { _exit(126) };
+        let header = (&raw mut REQUEST).cast::<[u32; HEADER_WORDS]>();
+        let [mask, argc, variables] = *header;
+        if mask != NO_UMASK {
+            umask(mask);
+        }
+        let argv: Strings = (&raw mut POINTERS).cast();
+        let mut string = header.add(1).cast::<c_char>();
+        for slot in (0..=argc + variables).filter(|&slot| slot != argc) {
+            *argv.add(slot as usize) = string;
+            string = string.add(strlen(string) + 1);
+        }
+        environ = argv.add(argc as usize + 1);
+        program_invocation_name = *argv;
+        *__errno_location() = 0;
+        main(argc as c_int, argv, environ)
+    }
+}
+
+impl Descriptors {
+    fn close(&self) {
+        for fd in self.stdio.into_iter().chain([self.folder]) {
+            close(fd);
+        }
+    }
+}
+
+#[panic_handler]
+fn panic(_: &core::panic::PanicInfo) -> ! {
+    _exit(126)
+}

@@ -1,0 +1,155 @@
+//! Turns RUN lines into shell commands: `%if` first, then named substitutions, then paths.
+
+use std::borrow::Cow;
+
+use super::conditional::{self, Dropped};
+use super::directives::{Keyword, Step};
+use super::{Error, Features, Paths, Script, Substitution};
+use crate::verbatim::PERCENT;
+
+/// The most rounds of recursive substitution, whatever a configuration allows.
+const MAX_ROUNDS: usize = 1000;
+
+/// All that a test's RUN lines are expanded with.
+#[derive(Clone, Copy)]
+pub(crate) struct Expansion<'a> {
+    pub(crate) features: &'a Features,
+    /// Applied one after the other, each to the result of those before it.
+    pub(crate) substitutions: &'a [Substitution],
+    /// With a limit, substitution repeats until nothing changes.
+    pub(crate) recursion_limit: Option<usize>,
+    pub(crate) paths: Paths<'a>,
+}
+
+/// One RUN line, ready for the shell. Its texts hold [`crate::verbatim`] stand-ins.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct RunLine {
+    pub(crate) line: usize,
+    /// As written, with continuation lines joined.
+    pub(crate) source: String,
+    /// With everything substituted but `%s`, `%t` and their like.
+    pub(crate) template: String,
+    /// Empty if `%if` left nothing.
+    pub(crate) command: String,
+    /// What `%if` left out, substituted like `template`.
+    pub(crate) dropped: Vec<Dropped>,
+}
+
+impl Script {
+    pub(crate) fn expand(&self, expansion: Expansion) -> Result<Vec<RunLine>, Error> {
+        let named = expansion.substitutions.iter().map(Cow::Borrowed).collect();
+        let mut expander = Expander { expansion, named };
+        let mut lines = Vec::new();
+        for step in &self.steps {
+            match step.keyword {
+                Keyword::Run => expander.run_line(step).map(|line| lines.push(line)),
+                Keyword::Define | Keyword::Redefine => expander.define(step),
+            }
+            .map_err(|message| Error {
+                line: step.line,
+                message,
+            })?;
+        }
+        Ok(lines)
+    }
+
+    /// Puts a configuration's own commands before the test's, as RUN lines on line 0.
+    pub(crate) fn prepend(&mut self, commands: &[String]) {
+        let step = |text: &String| Step {
+            keyword: Keyword::Run,
+            line: 0,
+            last_line: 0,
+            text: text.clone(),
+        };
+        self.steps.splice(..0, commands.iter().map(step));
+    }
+}
+
+struct Expander<'a> {
+    expansion: Expansion<'a>,
+    named: Vec<Cow<'a, Substitution>>,
+}
+
+impl Expander<'_> {
+    fn run_line(&self, step: &Step) -> Result<RunLine, String> {
+        let mut dropped = Vec::new();
+        let mut template = self.round(&step.text, &mut dropped)?;
+        if let Some(limit) = self
+            .expansion
+            .recursion_limit
+            .map(|limit| limit.min(MAX_ROUNDS))
+        {
+            let mut previous = step.text.trim().to_owned();
+            for round in 0.. {
+                if template == previous {
+                    break;
+                }
+                if round == limit {
+                    return Err(format!("substitution has not ended after {limit} rounds"));
+                }
+                let next = self.round(&template, &mut dropped)?;
+                previous = std::mem::replace(&mut template, next);
+            }
+        }
+        let command = self.expansion.paths.substitute(&template)?;
+        Ok(RunLine {
+            line: step.line,
+            source: step.text.trim().to_owned(),
+            template,
+            command,
+            dropped,
+        })
+    }
+
+    fn round(&self, text: &str, dropped: &mut Vec<Dropped>) -> Result<String, String> {
+        let text = text.replace("%%", PERCENT);
+        let known = dropped.len();
+        let kept = conditional::select(
+            &conditional::parse(&text)?,
+            self.expansion.features,
+            dropped,
+        );
+        for Dropped { text, .. } in &mut dropped[known..] {
+            // lit never substitutes this text, so a fault in it is no fault of the test.
+            if let Ok(substituted) = self.substitute(text) {
+                *text = substituted;
+            }
+        }
+        self.substitute(&kept)
+    }
+
+    fn substitute(&self, text: &str) -> Result<String, String> {
+        // In lit a command follows a space, and patterns such as " llc " count on that.
+        let mut text = format!(" {}", text.trim());
+        for substitution in &self.named {
+            if let Some(replaced) = substitution.apply(&text)? {
+                text = replaced.replace("%%", PERCENT);
+            }
+        }
+        Ok(text.trim().to_owned())
+    }
+
+    fn define(&mut self, step: &Step) -> Result<(), String> {
+        let (name, value) = step.definition()?;
+        let definition = Cow::Owned(Substitution::text(name, value));
+        let is_builtin = self.expansion.paths.lookup(name).is_some();
+        let clashes: Vec<_> = (0..self.named.len())
+            .filter(|&at| self.named[at].pattern.contains(name))
+            .collect();
+        match (step.keyword, &clashes[..]) {
+            (Keyword::Define, []) if !is_builtin => self.named.insert(0, definition),
+            (Keyword::Define, _) => {
+                return Err(format!("`{name}` is already defined; use REDEFINE"));
+            }
+            (_, []) if is_builtin => self.named.push(definition),
+            (_, []) => return Err(format!("`{name}` is not defined yet; use DEFINE")),
+            (_, &[at]) if self.named[at].pattern == name => self.named[at] = definition,
+            _ => {
+                return Err(format!(
+                    "`{name}` is part of another substitution's pattern"
+                ));
+            }
+        }
+        Ok(())
+    }
+}

@@ -1,0 +1,100 @@
+//! lit's built-in substitutions, which name the test file and its temporary file.
+
+use std::borrow::Cow;
+use std::ffi::OsStr;
+use std::path::{Path, PathBuf};
+
+use super::substitution::check_length;
+use crate::verbatim::protect;
+
+/// The files that a test's built-in substitutions stand for.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Paths<'a> {
+    /// The test file, absolute.
+    pub(crate) source: &'a Path,
+    /// The absolute path that becomes `%t` by gaining `.tmp`.
+    pub(crate) temp_stem: &'a Path,
+}
+
+impl Paths<'_> {
+    pub(super) fn substitute(&self, line: &str) -> Result<String, String> {
+        let mut result = String::with_capacity(2 * line.len());
+        let mut rest = line;
+        while let Some(at) = rest.find('%') {
+            result += &rest[..at];
+            let (length, value) = self.lookup(&rest[at..]).unwrap_or((1, "%".into()));
+            result += &value;
+            check_length(&result, &rest[at..at + length])?;
+            rest = &rest[at + length..];
+        }
+        Ok(result + rest)
+    }
+
+    /// The length and the value of the substitution that `text` starts with.
+    pub(super) fn lookup(&self, text: &str) -> Option<(usize, Cow<'static, str>)> {
+        if let Some(braced) = text.strip_prefix("%{") {
+            let name = braced.split_once('}')?.0;
+            return Some((name.len() + 3, self.braced(name)?.into()));
+        }
+        let (length, value) = match &text.as_bytes()[1..] {
+            name if name.starts_with(b"basename_t") => (11, word(self.temp_stem.file_name()?)),
+            [b'/', b'e', b't', ..] => (4, word(self.path(b't')?)),
+            [b'/', letter, ..] => (3, word(self.path(*letter)?)),
+            [b':', letter, ..] => (3, word(self.path(*letter)?.strip_prefix("/").ok()?)),
+            [letter, ..] => (2, word(self.path(*letter)?)),
+            [] => return None,
+        };
+        Some((length, value.into()))
+    }
+
+    fn braced(&self, name: &str) -> Option<String> {
+        Some(match name {
+            "pathsep" => ":".into(),
+            "fs-sep" | "fs-src-root" | "fs-tmp-root" => "/".into(),
+            "s:basename" => word(self.source.file_name()?),
+            "s:stem" => word(self.source.file_stem()?),
+            "t:stem" => word(self.temp_stem.file_name()?),
+            _ => match name
+                .split_once(':')
+                .map(|(path, form)| (path.as_bytes(), form))?
+            {
+                ([letter] | [b'/', letter], "real") => word(real(&self.path(*letter)?)),
+                ([b'/', letter], "regex_replacement") => {
+                    let path = self.path(*letter)?;
+                    word(
+                        path.to_string_lossy()
+                            .replace('@', r"\@")
+                            .replace('&', r"\&"),
+                    )
+                }
+                _ => return None,
+            },
+        })
+    }
+
+    fn path(&self, letter: u8) -> Option<PathBuf> {
+        match letter {
+            b's' => Some(self.source.to_owned()),
+            b'S' | b'p' => self.source.parent().map(Path::to_owned),
+            b't' => Some(
+                [self.temp_stem.as_os_str(), ".tmp".as_ref()]
+                    .join(OsStr::new(""))
+                    .into(),
+            ),
+            _ => None,
+        }
+    }
+}
+
+fn word(path: impl AsRef<OsStr>) -> String {
+    protect(&path.as_ref().to_string_lossy())
+}
+
+/// Resolves links in a path whose last parts need not exist yet.
+fn real(path: &Path) -> PathBuf {
+    path.canonicalize()
+        .unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+            (Some(parent), Some(name)) => real(parent).join(name),
+            _ => path.to_owned(),
+        })
+}

@@ -1,0 +1,104 @@
+//! One named substitution, from a configuration or a `DEFINE:`.
+
+use std::borrow::Cow;
+use std::sync::{Arc, OnceLock};
+
+use fancy_regex::Regex;
+
+use crate::python_regex::{self, Needle};
+
+/// The longest that substitution may make a line.
+const MAX_LINE: usize = 4 << 20;
+
+/// Replaces the matches of a Python regular expression.
+///
+/// LLVM's configuration has some 200 of these and a suite meets a handful, so each is compiled
+/// only when a line holds its needle, and never if it is plain text.
+#[derive(Clone, Debug)]
+pub(crate) struct Substitution {
+    pub(crate) pattern: String,
+    pub(crate) replacement: String,
+    /// Whether the replacement refers to groups, as `\1`.
+    uses_groups: bool,
+    needle: Needle,
+    regex: Arc<OnceLock<Result<Regex, String>>>,
+}
+
+impl Substitution {
+    pub(crate) fn regex(
+        pattern: &str,
+        replacement: &str,
+        uses_groups: bool,
+    ) -> Result<Self, String> {
+        let needle = python_regex::needle(pattern)?;
+        Ok(Self {
+            needle,
+            uses_groups,
+            ..Self::text(pattern, replacement)
+        })
+    }
+
+    pub(crate) fn text(name: &str, replacement: &str) -> Self {
+        Self {
+            pattern: name.to_owned(),
+            replacement: replacement.to_owned(),
+            uses_groups: false,
+            needle: Needle {
+                text: name.to_owned(),
+                is_whole: true,
+            },
+            regex: Arc::default(),
+        }
+    }
+
+    /// `line` with every match replaced, or `None` if there is no match.
+    pub(crate) fn apply(&self, line: &str) -> Result<Option<String>, String> {
+        if !line.contains(&self.needle.text) {
+            return Ok(None);
+        }
+        if self.needle.is_whole && !self.uses_groups {
+            self.check_growth(line, line.matches(&self.needle.text).count())?;
+            return Ok(Some(line.replace(&self.needle.text, &self.replacement)));
+        }
+        let regex = self
+            .regex
+            .get_or_init(|| python_regex::compile(&self.pattern))
+            .as_ref()?;
+        self.check_growth(line, regex.find_iter(line).map_while(Result::ok).count())?;
+        let replaced = if self.uses_groups {
+            regex.try_replacen(line, 0, python_regex::replacement(&self.replacement))
+        } else {
+            regex.try_replacen(line, 0, fancy_regex::NoExpand(&self.replacement))
+        };
+        match replaced {
+            Ok(Cow::Borrowed(_)) => Ok(None),
+            Ok(Cow::Owned(line)) => Ok(Some(line)),
+            Err(error) => Err(format!(
+                "cannot match the substitution `{}`: {error}",
+                self.pattern
+            )),
+        }
+    }
+
+    fn check_growth(&self, line: &str, matches: usize) -> Result<(), String> {
+        if line.len() + matches * self.replacement.len() > MAX_LINE {
+            return Err(too_long(&self.pattern));
+        }
+        Ok(())
+    }
+}
+
+pub(super) fn check_length(line: &str, name: &str) -> Result<(), String> {
+    if line.len() > MAX_LINE {
+        Err(too_long(name))
+    } else {
+        Ok(())
+    }
+}
+
+fn too_long(name: &str) -> String {
+    format!(
+        "substituting `{name}` makes this line longer than the limit of {} MiB",
+        MAX_LINE >> 20
+    )
+}

@@ -1,0 +1,74 @@
+//! lit's `cat`.
+
+use std::fs::File;
+use std::io::{self, Read};
+use std::path::Path;
+
+use super::options::Parsed;
+use crate::diagnostic::describe;
+use crate::process::{Exit, Interruptible};
+use crate::shell::Streams;
+use crate::shell::streams::is_stdin;
+
+/// Unlike the system's, it takes `-` for a file name, and `-v` applies only to files.
+pub(super) fn cat(args: &[String], cwd: &Path, streams: &mut Streams) -> io::Result<Exit> {
+    let parsed = match Parsed::new(args, "v", Some("show-nonprinting")) {
+        Ok(parsed) => parsed,
+        Err(cause) => return streams.complain(format!("cat: {cause}")),
+    };
+    if parsed.operands.is_empty() {
+        return copy(None, false, streams).map(|()| Exit::SUCCESS);
+    }
+    let visibly = parsed.has("v") || parsed.has("show-nonprinting");
+    for name in parsed.operands {
+        let path = cwd.join(name);
+        let file = (!is_stdin(&path)).then(|| File::open(&path)).transpose();
+        if let Err(error) = file.and_then(|file| copy(file.as_ref(), visibly, streams)) {
+            return streams.complain(format!("cat: {}: '{name}'", describe(&error)));
+        }
+    }
+    Ok(Exit::SUCCESS)
+}
+
+fn copy(file: Option<&File>, visibly: bool, streams: &mut Streams) -> io::Result<()> {
+    // Stopping at the size that a file had keeps `cat a >> a` from filling the disk.
+    let size = file
+        .map(File::metadata)
+        .transpose()?
+        .map(|metadata| metadata.len());
+    let mut left = size.filter(|&size| size > 0).unwrap_or(u64::MAX);
+    let mut buffer = vec![0; 1 << 16];
+    loop {
+        let length = match file {
+            Some(file) => Interruptible {
+                file,
+                group: streams.group,
+            }
+            .take(left)
+            .read(&mut buffer)?,
+            None => streams.stdin().read(&mut buffer)?,
+        };
+        left -= length as u64;
+        match &buffer[..length] {
+            [] => return Ok(()),
+            bytes if visibly => streams.print(&visible(bytes))?,
+            bytes => streams.print(bytes)?,
+        }
+    }
+}
+
+/// Caret and `M-` notation.
+fn visible(bytes: &[u8]) -> Vec<u8> {
+    let mut text = Vec::new();
+    for &byte in bytes {
+        if !byte.is_ascii() {
+            text.extend(b"M-");
+        }
+        match byte & 0x7f {
+            _ if matches!(byte, b'\t' | b'\n') => text.push(byte),
+            low if low.is_ascii_control() => text.extend([b'^', low ^ 0x40]),
+            low => text.push(low),
+        }
+    }
+    text
+}

@@ -1,0 +1,138 @@
+//! Splits a command line into words and operators.
+
+use std::str::Chars;
+
+use crate::verbatim;
+
+/// An argument, with its quotes removed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Word {
+    pub(crate) text: String,
+    /// The pattern to expand, if the word has an unquoted `*` or `?`.
+    pub(crate) glob: Option<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(super) enum Token {
+    Word(Word),
+    /// `|`, `||`, `&&`, `;` or `&`.
+    Control(&'static str),
+    /// A redirection, with the descriptor number before it.
+    Redirect(Option<u32>, &'static str),
+}
+
+/// Longer operators come before their prefixes.
+const CONTROLS: [&str; 5] = ["||", "|", "&&", "&", ";"];
+const REDIRECTS: [&str; 7] = ["&>", ">&", ">>", ">", "<&", "<>", "<"];
+
+pub(super) fn tokens(line: &str) -> Result<Vec<Token>, String> {
+    let mut tokens = Vec::new();
+    let mut rest = line.trim_start();
+    while !rest.is_empty() {
+        tokens.push(if let Some(operator) = take(&mut rest, &REDIRECTS) {
+            Token::Redirect(None, operator)
+        } else if let Some(operator) = take(&mut rest, &CONTROLS) {
+            Token::Control(operator)
+        } else {
+            let word = word(&mut rest)?;
+            let is_number = word.text.bytes().all(|byte| byte.is_ascii_digit());
+            let descriptor = word
+                .text
+                .parse()
+                .ok()
+                .filter(|_| is_number && rest.starts_with(['<', '>']));
+            match descriptor.and_then(|_| take(&mut rest, &REDIRECTS)) {
+                Some(operator) => Token::Redirect(descriptor, operator),
+                None => Token::Word(word),
+            }
+        });
+        rest = rest.trim_start();
+    }
+    Ok(tokens)
+}
+
+fn take(rest: &mut &str, operators: &[&'static str]) -> Option<&'static str> {
+    let operator = operators
+        .iter()
+        .find(|&operator| rest.starts_with(operator))?;
+    *rest = &rest[operator.len()..];
+    Some(operator)
+}
+
+fn word(rest: &mut &str) -> Result<Word, String> {
+    let (mut text, mut chars) = (String::new(), rest.chars());
+    let (mut is_glob, mut quotes_glob) = (false, false);
+    // lit takes a word's first character as it is, so a leading backslash escapes nothing, and a
+    // leading `*` is a glob only when no quote or operator comes before the next space.
+    match chars.next() {
+        Some(quote @ ('\'' | '"')) => quoted(&mut chars, quote, &mut text)?,
+        Some(wildcard @ ('*' | '?')) => {
+            let mut chunk = rest.chars().take_while(|c| !c.is_whitespace());
+            is_glob = !chunk.any(|c| "|&;<>'\"\\".contains(c));
+            text.push(wildcard);
+        }
+        first => text.extend(first),
+    }
+    loop {
+        *rest = chars.as_str();
+        match chars.next() {
+            None | Some('|' | '&' | ';' | '<' | '>') => break,
+            Some(c) if c.is_whitespace() => break,
+            Some(quote @ ('\'' | '"')) => {
+                let start = text.len();
+                quoted(&mut chars, quote, &mut text)?;
+                quotes_glob |= text[start..].contains(['*', '?']);
+            }
+            Some('\\') => text.extend(chars.next()),
+            Some(c) => {
+                is_glob |= matches!(c, '*' | '?');
+                text.push(c);
+            }
+        }
+    }
+    if is_glob && quotes_glob {
+        return Err(format!(
+            "`{}` has both a quoted and an unquoted wildcard",
+            verbatim::restore(&text)
+        ));
+    }
+    let glob = is_glob.then(|| glob_pattern(&text));
+    Ok(Word {
+        text: verbatim::restore(&text).into_owned(),
+        glob,
+    })
+}
+
+/// Reads up to the closing quote. As in lit, the end of the line closes it too.
+fn quoted(chars: &mut Chars, quote: char, text: &mut String) -> Result<(), String> {
+    while let Some(c) = chars.next().filter(|&c| c != quote) {
+        if c != '\\' {
+            text.push(c);
+            continue;
+        }
+        match chars
+            .clone()
+            .next()
+            .ok_or("the line ends with `\\` inside quotes")?
+        {
+            '"' | '\\' | '$' if quote == '"' => text.extend(chars.next()),
+            _ => text.push(c),
+        }
+    }
+    Ok(())
+}
+
+/// Wildcards that came from a substituted path match only themselves.
+fn glob_pattern(text: &str) -> String {
+    let mut pattern = String::new();
+    for c in text.chars() {
+        let restored = verbatim::restore(c.encode_utf8(&mut [0; 4])).into_owned();
+        if !restored.starts_with(c) {
+            pattern += &glob::Pattern::escape(&restored);
+        } else if !(c == '*' && pattern.ends_with('*')) {
+            // `**` is no deeper than `*` in lit.
+            pattern.push(c);
+        }
+    }
+    pattern
+}

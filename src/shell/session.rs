@@ -1,0 +1,143 @@
+//! The state that a test's commands share, and the running of whole lines.
+
+use std::path::PathBuf;
+use std::sync::Arc;
+use std::time::Duration;
+
+use super::stage::Tools;
+use super::{Line, Simple, pipeline};
+use crate::diagnostic::Diagnostic;
+use crate::process::{Environment, Exit, Group, Limit};
+
+/// Which shell's meaning a line has.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Dialect {
+    Lit,
+    /// For lines that pass [`super::means_the_same_in_bash`]: `not`, `env`, `rm` and the rest
+    /// are ordinary programs.
+    Bash,
+}
+
+/// A shell as one test sees it. A clone carries on from the same state.
+#[derive(Clone)]
+pub(crate) struct Session<'a> {
+    pub(crate) group: &'a Group,
+    pub(crate) cwd: PathBuf,
+    pub(crate) env: Arc<Environment>,
+    pub(crate) pipefail: bool,
+    pub(crate) dialect: Dialect,
+    pub(super) pushed_folders: Vec<PathBuf>,
+    pub(super) umask: Option<u32>,
+    pub(super) limits: Vec<Limit>,
+}
+
+/// A fault that ends the test at once, even to the left of `||` or `;`.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum Abort {
+    /// lit fails the test.
+    Fail(Diagnostic),
+    /// lit cannot run the test.
+    Unresolved(Diagnostic),
+}
+
+impl Abort {
+    pub(super) fn fail(message: impl Into<String>) -> Self {
+        Self::Fail(Diagnostic::error(message))
+    }
+
+    pub(super) fn unresolved(message: impl Into<String>) -> Self {
+        Self::Unresolved(Diagnostic::error(message))
+    }
+}
+
+/// What one stage did.
+#[derive(Debug)]
+pub(crate) struct Record<E> {
+    pub(crate) stage: Simple,
+    pub(crate) exit: Exit,
+    /// Whether it counts as a success, after any `not` or `!`.
+    pub(crate) passed: bool,
+    /// The start and end of what it printed that went to no file or later stage.
+    pub(crate) stdout: Vec<u8>,
+    pub(crate) stderr: Vec<u8>,
+    pub(crate) evidence: Option<E>,
+}
+
+impl<E> Record<E> {
+    /// The record of a command that the shell carried out itself.
+    pub(super) fn internal(stage: &Simple, exit: Exit, stdout: Vec<u8>, stderr: Vec<u8>) -> Self {
+        Self {
+            stage: stage.clone(),
+            exit,
+            passed: exit.success(),
+            stdout,
+            stderr,
+            evidence: None,
+        }
+    }
+}
+
+/// What one line did.
+#[derive(Debug)]
+pub(crate) struct Transcript<E> {
+    pub(crate) passed: Result<bool, Abort>,
+    /// The stages of each pipeline that ran.
+    pub(crate) pipelines: Vec<Vec<Record<E>>>,
+    /// Surprises that the verdict does not show.
+    pub(crate) notes: Vec<String>,
+}
+
+impl<'a> Session<'a> {
+    pub(crate) fn new(group: &'a Group, cwd: PathBuf, env: Arc<Environment>) -> Self {
+        let (pushed_folders, limits) = (Vec::new(), Vec::new());
+        Self {
+            group,
+            cwd,
+            env,
+            pipefail: true,
+            dialect: Dialect::Lit,
+            pushed_folders,
+            umask: None,
+            limits,
+        }
+    }
+
+    /// Runs a line. A background process that keeps its output open is waited for up to `linger`.
+    pub(crate) fn run<T: Tools>(
+        &mut self,
+        line: &Line,
+        tools: &T,
+        linger: Duration,
+    ) -> Transcript<T::Evidence> {
+        let mut transcript = Transcript {
+            passed: Ok(true),
+            pipelines: Vec::new(),
+            notes: Vec::new(),
+        };
+        if line.pipelines.iter().any(|&(operator, _)| operator == "&") {
+            let error = Diagnostic::error("this shell has no `&`").help("write `sh -c '... &'`");
+            transcript.passed = Err(Abort::Fail(error));
+        }
+        for (operator, stages) in &line.pipelines {
+            match (*operator, &transcript.passed) {
+                (_, Err(_)) => break,
+                ("&&", Ok(false)) | ("||", Ok(true)) => {}
+                _ if self.group.is_cancelled() => transcript.passed = Ok(false),
+                _ => {
+                    let ran = pipeline::run(self, stages, tools, linger, &mut transcript.notes);
+                    transcript.passed = ran.map(|records| {
+                        let deciding = if self.pipefail {
+                            0
+                        } else {
+                            records.len().saturating_sub(1)
+                        };
+                        let passed = records[deciding..].iter().all(|record| record.passed);
+                        transcript.pipelines.push(records);
+                        passed
+                    });
+                }
+            }
+        }
+        transcript
+    }
+}

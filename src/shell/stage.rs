@@ -1,0 +1,224 @@
+//! Works out what one stage of a pipeline runs.
+
+use std::ffi::OsStr;
+use std::io;
+use std::path::Path;
+use std::sync::Arc;
+
+use super::invocation::expand;
+use super::lexer::Word;
+use super::{Abort, Dialect, Invocation, Session, Simple, Streams};
+use crate::diagnostic::Diagnostic;
+use crate::process::{Command, Environment, Exit};
+
+/// Decides how every program that is not the shell's own is run.
+pub(crate) trait Tools {
+    /// What a tool can say about its run, beyond its output.
+    type Evidence: Send;
+
+    fn program(
+        &self,
+        invocation: Invocation,
+        neighbours: Neighbours,
+    ) -> Result<Program<'_, Self::Evidence>, Abort>;
+}
+
+/// Where a stage stands in its pipeline.
+#[derive(Clone, Copy)]
+pub(crate) struct Neighbours<'a> {
+    /// The stage that reads this one's standard output.
+    pub(crate) reader: Option<&'a Simple>,
+    /// Whether `not` or `!` expects it to fail.
+    pub(crate) negated: bool,
+}
+
+type Body<'a, E> = Box<dyn FnOnce(&mut Streams) -> io::Result<(Exit, Option<E>)> + Send + 'a>;
+
+/// The work of one stage. An error means that it could not be carried out at all.
+pub(crate) struct Program<'a, E> {
+    /// Whether it starts a process or can print without end, and so needs real pipes.
+    pub(crate) needs_pipes: bool,
+    pub(crate) body: Body<'a, E>,
+}
+
+impl<'a, E> Program<'a, E> {
+    pub(crate) fn process(command: Command) -> Self {
+        Self {
+            needs_pipes: true,
+            body: Box::new(move |streams| Ok((streams.run(&command)?, None))),
+        }
+    }
+
+    /// A builtin whose output is small, or no larger than its input.
+    pub(crate) fn builtin(body: impl FnOnce(&mut Streams) -> io::Result<Exit> + Send + 'a) -> Self {
+        Self {
+            needs_pipes: false,
+            body: Box::new(move |streams| Ok((body(streams)?, None))),
+        }
+    }
+}
+
+/// How the `not` and `!` before a command change its result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) enum Negation {
+    None,
+    /// A single `not`, which a crash does not satisfy.
+    Not,
+    /// Any other odd number of `not` and `!`.
+    Invert,
+}
+
+impl Negation {
+    pub(super) fn passes(self, exit: Exit) -> bool {
+        match self {
+            Self::None => exit.success(),
+            Self::Not => exit.number() > 0,
+            Self::Invert => !exit.success(),
+        }
+    }
+}
+
+/// A stage with its leading `env`, `not` and `!` taken off.
+pub(super) struct Stage {
+    /// Empty for an `env` that runs nothing.
+    pub(super) words: Vec<Word>,
+    pub(super) negation: Negation,
+    /// What `env` made of the environment.
+    pub(super) env: Option<Environment>,
+    /// The `not` words, if one has `--crash`: those are left to the `not` tool.
+    pub(super) crash_prefix: Vec<Word>,
+}
+
+impl Stage {
+    pub(super) fn new(simple: &Simple, session: &Session) -> Result<Self, Abort> {
+        let mut words = simple.words.clone();
+        for word in words.iter_mut().filter(|word| word.glob.is_none()) {
+            read_files(&mut word.text, &session.cwd)?;
+        }
+        let (mut rest, mut env, mut prefix) = (&words[..], None, Vec::new());
+        while let [first, after @ ..] = rest
+            && session.dialect == Dialect::Lit
+        {
+            match first.text.as_str() {
+                "env" => rest = assign(env.get_or_insert_with(|| (*session.env).clone()), after)?,
+                "not" | "!" => {
+                    let crash = first.text == "not"
+                        && after.first().is_some_and(|word| word.text == "--crash");
+                    let (negation, command) = rest.split_at(1 + usize::from(crash));
+                    if command.is_empty() {
+                        return Err(Abort::fail(format!("`{}` needs a command", first.text)));
+                    }
+                    prefix.extend_from_slice(negation);
+                    rest = command;
+                }
+                _ => break,
+            }
+        }
+        words.drain(..words.len() - rest.len());
+        if prefix.iter().any(|word| word.text == "--crash") {
+            return Ok(Self {
+                words,
+                negation: Negation::None,
+                env,
+                crash_prefix: prefix,
+            });
+        }
+        let negation = match &prefix[..] {
+            [word] if word.text == "not" => Negation::Not,
+            odd if odd.len() % 2 == 1 => Negation::Invert,
+            _ => Negation::None,
+        };
+        Ok(Self {
+            words,
+            negation,
+            env,
+            crash_prefix: Vec::new(),
+        })
+    }
+
+    pub(super) fn invocation(self, session: &Session) -> Invocation {
+        let mut words = self
+            .crash_prefix
+            .iter()
+            .chain(&self.words)
+            .map(|word| expand(word, &session.cwd));
+        // Only the first match of a glob names the program; lit drops the others.
+        let name = words
+            .next()
+            .and_then(|names| names.into_iter().next())
+            .unwrap_or_default();
+        let args = words.flatten().collect();
+        // lit's `env` starts from a shell without limits.
+        let limits = if self.env.is_some() {
+            Vec::new()
+        } else {
+            session.limits.clone()
+        };
+        let env = self.env.map_or_else(|| session.env.clone(), Arc::new);
+        let search_env = if env.contains_key(OsStr::new("PATH")) {
+            &env
+        } else {
+            &session.env
+        }
+        .clone();
+        Invocation {
+            name,
+            args,
+            cwd: session.cwd.clone(),
+            env,
+            umask: session.umask,
+            limits,
+            search_env,
+        }
+    }
+}
+
+/// Applies the leading `NAME=VALUE`, `-u NAME` and `-i` of `words`; returns the rest.
+pub(super) fn assign<'a>(env: &mut Environment, words: &'a [Word]) -> Result<&'a [Word], Abort> {
+    let mut unset_next = false;
+    for (at, word) in words.iter().enumerate() {
+        match literal(word, "env")? {
+            "-u" => unset_next = true,
+            "-i" => env.clear(),
+            name if std::mem::take(&mut unset_next) => drop(env.remove(OsStr::new(name))),
+            assignment => match assignment.split_once('=') {
+                Some((name, value)) => drop(env.insert(name.into(), value.into())),
+                None => return Ok(&words[at..]),
+            },
+        }
+    }
+    Ok(&[])
+}
+
+/// The text of an argument of `command`, where lit cannot cope with a wildcard.
+pub(super) fn literal<'a>(word: &'a Word, command: &str) -> Result<&'a str, Abort> {
+    if word.glob.is_some() {
+        let message = format!(
+            "`{command}` takes no unquoted wildcard in this shell: `{}`",
+            word.text
+        );
+        return Err(Abort::Unresolved(
+            Diagnostic::error(message).help("put the word in quotes"),
+        ));
+    }
+    Ok(&word.text)
+}
+
+/// Replaces each `%{readfile:PATH}` with the contents of that file, as of now.
+fn read_files(text: &mut String, cwd: &Path) -> Result<(), Abort> {
+    const OPEN: &str = "%{readfile:";
+    let mut from = 0;
+    while let Some(start) = text[from..].find(OPEN).map(|at| from + at)
+        && let Some(end) = text[start..].find('}').map(|at| start + at)
+    {
+        let path = cwd.join(&text[start + OPEN.len()..end]);
+        let contents = std::fs::read_to_string(&path).map_err(|error| match error.kind() {
+            io::ErrorKind::NotFound => Abort::Fail(Diagnostic::io("read", &path, &error)),
+            _ => Abort::Unresolved(Diagnostic::io("read", &path, &error)),
+        })?;
+        let contents = contents.replace("\r\n", "\n").replace('\r', "\n");
+        text.replace_range(start..=end, &contents);
+        from = start + contents.len();
+    }
+    Ok(())
+}

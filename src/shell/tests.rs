@@ -1,0 +1,91 @@
+use proptest::prelude::*;
+
+use super::*;
+use crate::process::quote;
+
+fn words(text: &str) -> Vec<String> {
+    let line = Line::parse(text).unwrap();
+    line.stages()
+        .flat_map(|stage| &stage.words)
+        .map(|word| word.text.clone())
+        .collect()
+}
+
+#[test]
+fn quotes_and_escapes() {
+    assert_eq!(
+        words(r#"a"b c"'d "e' x\ y "\$\"\n" \z 'open"#),
+        ["ab cd \"e", "x y", "$\"\\n", "\\z", "open"]
+    );
+}
+
+#[test]
+fn operators_need_no_spaces() {
+    let line = Line::parse("a<in 2>&1|b x2>>out&&c;d").unwrap();
+    let shown: Vec<_> = line.stages().map(Simple::to_string).collect();
+    assert_eq!(shown, ["a < in 2>&1", "b x2 >> out", "c", "d"]);
+    let operators: Vec<_> = line
+        .pipelines
+        .iter()
+        .map(|&(operator, _)| operator)
+        .collect();
+    assert_eq!(operators, [";", "&&", ";"]);
+}
+
+#[test]
+fn malformed_lines() {
+    for text in ["| a", "a |", "a ;", "a >", "> a", "'' a", "a x*'*'"] {
+        assert!(Line::parse(text).is_err(), "{text}");
+    }
+}
+
+#[test]
+fn only_plain_lines_stand_in_for_bash() {
+    for text in [
+        "llc < a.ll -O2 2>&1 | FileCheck a.ll -DX='$y'",
+        "rm -rf t && not opt a > /dev/null",
+        "",
+    ] {
+        assert!(means_the_same_in_bash(text), "{text}");
+    }
+    let different = [
+        "A=1 llc",
+        "echo $HOME",
+        "echo \"$HOME\"",
+        "llc a | head -1",
+        "a || b",
+        "a; b",
+        "cd x",
+        "ls *.ll",
+        "a >&2",
+        "a > x > y",
+        "echo a # b",
+        "echo {a,b}",
+        "(a)",
+        "! a",
+        "echo 'a",
+        "echo -e 'a\\n'",
+        "a & b",
+    ];
+    for text in different {
+        assert!(!means_the_same_in_bash(text), "{text}");
+    }
+}
+
+proptest! {
+    #![proptest_config(crate::testing::seeded(256))]
+
+    #[test]
+    fn quoted_words_come_back_whole(args in prop::collection::vec(r#"[a2 '"\\|&;<>*$é]{0,6}"#, 0..5)) {
+        let quoted: Vec<_> = args.iter().map(quote).collect();
+        prop_assert_eq!(&words(&format!("tool {}", quoted.join(" ")))[1..], &args[..]);
+    }
+
+    #[test]
+    fn a_parsed_line_has_no_empty_part(text in r#"[a2 '"\\|&;<>*é]{0,16}"#) {
+        if let Ok(line) = Line::parse(&text) {
+            prop_assert!(line.pipelines.iter().all(|(_, stages)| !stages.is_empty()));
+            prop_assert!(line.stages().all(|stage| !stage.words[0].text.is_empty()));
+        }
+    }
+}
