@@ -13,6 +13,7 @@ mod ptxas;
 mod python_regex;
 mod script;
 mod shell;
+mod suite;
 #[cfg(test)]
 mod testing;
 mod verbatim;

@@ -3,6 +3,7 @@
 mod cache;
 mod ptxas_options;
 mod status;
+mod suite_options;
 mod toolchain;
 
 use std::ffi::OsString;

@@ -19,18 +19,35 @@ pub(super) struct SuiteOptions {
     build_dir: Option<PathBuf>,
 
     /// Set a parameter for lit's configuration files
-    #[arg(short = 'D', long = "param", value_name = "NAME=VAL", help_heading = "More of lit's options", hide_short_help = true)]
+    #[arg(
+        short = 'D',
+        long = "param",
+        value_name = "NAME=VAL",
+        help_heading = "More of lit's options",
+        hide_short_help = true
+    )]
     params: Vec<String>,
 
     /// Read NAME.cfg.py and its like in place of lit.cfg.py
-    #[arg(long, value_name = "NAME", help_heading = "More of lit's options", hide_short_help = true)]
+    #[arg(
+        long,
+        value_name = "NAME",
+        help_heading = "More of lit's options",
+        hide_short_help = true
+    )]
     config_prefix: Option<String>,
 }
 
 impl SuiteOptions {
     /// Finds the tests. `environment` is set for each, over its configuration.
-    pub(super) fn discover(&self, tools: &PtxasOptions, environment: Environment) -> Result<Discovery> {
-        let absolute = |path: &PathBuf| std::path::absolute(path).map_err(|error| Diagnostic::io("find", path, &error));
+    pub(super) fn discover(
+        &self,
+        tools: &PtxasOptions,
+        environment: Environment,
+    ) -> Result<Discovery> {
+        let absolute = |path: &PathBuf| {
+            std::path::absolute(path).map_err(|error| Diagnostic::io("find", path, &error))
+        };
         let options = suite::Options {
             tool_folders: tools.path.iter().map(absolute).collect::<Result<_>>()?,
             params: self.params.clone(),

@@ -66,7 +66,11 @@ pub(super) struct Bridge<'a> {
 
 impl<'a> Bridge<'a> {
     pub(super) fn new(options: &'a Options) -> Self {
-        Self { options, python: None, remarks: Vec::new() }
+        Self {
+            options,
+            python: None,
+            remarks: Vec::new(),
+        }
     }
 
     /// Evaluates the main or site configuration of a suite.
@@ -78,8 +82,15 @@ impl<'a> Bridge<'a> {
     /// Hands Python a configuration that ptxlit made, so that the local one in `file` can build on it.
     pub(super) fn adopt(&mut self, suite: &Suite, config: &Config, file: &Path) -> Result<usize> {
         let llc = suite.llc.clone().unwrap_or_default();
-        let substitutions = config.vocabulary.substitutions.iter().map(|it| (&it.pattern, &it.replacement));
-        let environment = config.environment.iter().map(|(name, value)| (name.to_string_lossy(), value.to_string_lossy()));
+        let substitutions = config
+            .vocabulary
+            .substitutions
+            .iter()
+            .map(|it| (&it.pattern, &it.replacement));
+        let environment = config
+            .environment
+            .iter()
+            .map(|(name, value)| (name.to_string_lossy(), value.to_string_lossy()));
         let fields = json!({
             "name": suite.name,
             "test_source_root": suite.source_root.to_string_lossy(),
@@ -94,15 +105,24 @@ impl<'a> Bridge<'a> {
             "host_triple": llc.default_triple,
         });
         let request = self.with_settings(json!({ "call": "plain", "fields": fields }), file);
-        self.call(file, request).map(|evaluated: Evaluated| evaluated.id)
+        self.call(file, request)
+            .map(|evaluated: Evaluated| evaluated.id)
     }
 
     pub(super) fn local(&mut self, parent: usize, file: &Path) -> Result<Evaluated> {
-        self.call(file, json!({ "call": "local", "parent": parent, "file": file.to_string_lossy() }))
+        self.call(
+            file,
+            json!({ "call": "local", "parent": parent, "file": file.to_string_lossy() }),
+        )
     }
 
     /// The parallelism group of the test at `path`, where a Python function decides it.
-    pub(super) fn group(&mut self, config: usize, root: &Path, path: &Path) -> Result<Option<String>> {
+    pub(super) fn group(
+        &mut self,
+        config: usize,
+        root: &Path,
+        path: &Path,
+    ) -> Result<Option<String>> {
         let parts: Vec<_> = path.iter().map(|part| part.to_string_lossy()).collect();
         let request = json!({ "call": "group", "config": config, "root": root.to_string_lossy(), "path": parts });
         self.call(&root.join(path), request)
@@ -110,12 +130,22 @@ impl<'a> Bridge<'a> {
 
     fn with_settings(&self, mut request: Value, file: &Path) -> Value {
         let text = |path: &Path| path.to_string_lossy().into_owned();
-        let params = self.options.params.iter().map(|param| param.split_once('=').unwrap_or((param, "")));
+        let params = self
+            .options
+            .params
+            .iter()
+            .map(|param| param.split_once('=').unwrap_or((param, "")));
         // pip and pipx put a package in the `lib` beside the `bin` of its command.
-        let commands = std::env::current_exe().into_iter().chain(which::which("lit"));
-        let prefixes = commands.filter_map(|command| command.canonicalize().ok()?.ancestors().nth(2).map(text));
+        let commands = std::env::current_exe()
+            .into_iter()
+            .chain(which::which("lit"));
+        let prefixes = commands
+            .filter_map(|command| command.canonicalize().ok()?.ancestors().nth(2).map(text));
         request["prefixes"] = prefixes.collect();
-        request["package"] = lit_files::checkouts_package(file).as_deref().map(text).into();
+        request["package"] = lit_files::checkouts_package(file)
+            .as_deref()
+            .map(text)
+            .into();
         request["settings"] = json!({
             "path": self.options.tool_folders.iter().map(|folder| text(folder)).collect::<Vec<_>>(),
             "params": params.collect::<BTreeMap<_, _>>(),
@@ -125,17 +155,28 @@ impl<'a> Bridge<'a> {
     }
 
     fn call<T: DeserializeOwned>(&mut self, file: &Path, request: Value) -> Result<T> {
-        let failed = |cause: &str| Diagnostic::error(format!("cannot evaluate this file: {cause}")).in_file(file);
-        let Some(python) = defaults::python(&std::env::vars_os().collect()) else {
-            return Err(failed("there is no python3").help("install Python 3, or name it in PTXLIT_PYTHON"));
+        let failed = |cause: &str| {
+            Diagnostic::error(format!("cannot evaluate this file: {cause}")).in_file(file)
         };
-        let line = self.exchange(&python, &request).map_err(|error| failed(&describe(&error)))?;
-        let Answer { reply, printed } = serde_json::from_str(&line).map_err(|error| failed(&format!("a setting has the wrong type: {error}")))?;
+        let Some(python) = defaults::python(&std::env::vars_os().collect()) else {
+            return Err(
+                failed("there is no python3").help("install Python 3, or name it in PTXLIT_PYTHON")
+            );
+        };
+        let line = self
+            .exchange(&python, &request)
+            .map_err(|error| failed(&describe(&error)))?;
+        let Answer { reply, printed } = serde_json::from_str(&line)
+            .map_err(|error| failed(&format!("a setting has the wrong type: {error}")))?;
         // lit starts a message with its own name and the place of the call.
-        let printed = printed.trim().strip_prefix("ptxlit: ").unwrap_or(printed.trim());
+        let printed = printed
+            .trim()
+            .strip_prefix("ptxlit: ")
+            .unwrap_or(printed.trim());
         match reply {
             Ok(value) => {
-                self.remarks.extend((!printed.is_empty()).then(|| Diagnostic::new(Level::Note, printed)));
+                self.remarks
+                    .extend((!printed.is_empty()).then(|| Diagnostic::new(Level::Note, printed)));
                 Ok(value)
             }
             Err(cause) if printed.is_empty() => Err(failed(&cause)),
@@ -149,10 +190,15 @@ impl<'a> Bridge<'a> {
             none => none.insert(start(python)?),
         };
         let mut line = String::new();
-        let sent = socket.get_mut().write_all(format!("{request}\n").as_bytes());
+        let sent = socket
+            .get_mut()
+            .write_all(format!("{request}\n").as_bytes());
         match sent.and_then(|()| socket.read_line(&mut line)) {
             Ok(1..) => Ok(line),
-            _ => Err(io::Error::other(format!("{} did not start, or ended early", python.display()))),
+            _ => Err(io::Error::other(format!(
+                "{} did not start, or ended early",
+                python.display()
+            ))),
         }
     }
 }
@@ -162,7 +208,10 @@ fn start(python: &Path) -> io::Result<(BufReader<UnixStream>, JoinHandle<()>)> {
     let command = Command::new(python).args(["-B", "-c", LAUNCHER, include_str!("bridge.py")]);
     let waiter = std::thread::Builder::new().spawn(move || {
         // However it ends, the socket closes, and the request that was waiting reports that.
-        let _ = Group::default().run(&command, [theirs.as_fd(), io::stderr().as_fd(), io::stderr().as_fd()]);
+        let _ = Group::default().run(
+            &command,
+            [theirs.as_fd(), io::stderr().as_fd(), io::stderr().as_fd()],
+        );
     })?;
     Ok((BufReader::new(ours), waiter))
 }
@@ -179,20 +228,33 @@ impl Drop for Bridge<'_> {
 impl Evaluated {
     /// The configuration that `file` made. It shares with `parent` the substitutions that both
     /// have, so that each is compiled once.
-    pub(super) fn config(&self, file: &Path, parent: Option<&Config>, options: &Options) -> Result<Config> {
+    pub(super) fn config(
+        &self,
+        file: &Path,
+        parent: Option<&Config>,
+        options: &Options,
+    ) -> Result<Config> {
         if let Some(format) = &self.foreign_format {
-            return Err(Diagnostic::error(format!("ptxlit runs only lit's ShTest format, and this is {format}"))
-                .in_file(file)
-                .help("run these tests with lit, and give ptxlit the other folders"));
+            return Err(Diagnostic::error(format!(
+                "ptxlit runs only lit's ShTest format, and this is {format}"
+            ))
+            .in_file(file)
+            .help("run these tests with lit, and give ptxlit the other folders"));
         }
         let inherited = parent.map_or(&[][..], |parent| &parent.vocabulary.substitutions);
-        let substitution = |(pattern, text, uses_groups): &(String, String, bool)| {
-            match inherited.iter().find(|known| known.pattern == *pattern && known.replacement == *text) {
-                Some(known) => Ok(known.clone()),
-                None => Substitution::regex(pattern, text, *uses_groups).map_err(|cause| Diagnostic::error(cause).in_file(file)),
-            }
+        let substitution = |(pattern, text, uses_groups): &(String, String, bool)| match inherited
+            .iter()
+            .find(|known| known.pattern == *pattern && known.replacement == *text)
+        {
+            Some(known) => Ok(known.clone()),
+            None => Substitution::regex(pattern, text, *uses_groups)
+                .map_err(|cause| Diagnostic::error(cause).in_file(file)),
         };
-        let mut environment: Environment = self.environment.iter().map(|(name, value)| (name.into(), value.into())).collect();
+        let mut environment: Environment = self
+            .environment
+            .iter()
+            .map(|(name, value)| (name.into(), value.into()))
+            .collect();
         environment.extend(options.environment.clone());
         Ok(Config {
             suffixes: self.suffixes.clone(),
@@ -201,7 +263,11 @@ impl Evaluated {
             unsupported: self.unsupported,
             vocabulary: Vocabulary {
                 features: self.features.clone(),
-                substitutions: self.substitutions.iter().map(substitution).collect::<Result<_>>()?,
+                substitutions: self
+                    .substitutions
+                    .iter()
+                    .map(substitution)
+                    .collect::<Result<_>>()?,
                 recursion_limit: self.recursion_limit,
             },
             limit_to_features: self.limit_to_features.clone(),
@@ -209,7 +275,9 @@ impl Evaluated {
             preamble: self.preamble.clone(),
             pipefail: self.pipefail,
             wants_bash: self.wants_bash,
-            timeout: Duration::try_from_secs_f64(self.timeout).ok().filter(|timeout| !timeout.is_zero()),
+            timeout: Duration::try_from_secs_f64(self.timeout)
+                .ok()
+                .filter(|timeout| !timeout.is_zero()),
             retries: self.retries,
         })
     }

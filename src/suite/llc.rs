@@ -48,13 +48,17 @@ impl Llc {
     ///
     /// The answer is never remembered: rebuilding libLLVM changes it and leaves llc's file alone.
     pub(super) fn find(config: &Config, options: &Options) -> Result<Option<Self>> {
-        let Some(path) = config.program("llc") else { return Ok(None) };
+        let Some(path) = config.program("llc") else {
+            return Ok(None);
+        };
         let command = Command {
             env: config.environment.clone(),
             forkable: options.reuse_processes,
             ..Command::new(&path).args(["--version"])
         };
-        let output = Group::default().output(&command, b"").map_err(|error| Diagnostic::io("run", &path, &error))?;
+        let output = Group::default()
+            .output(&command, b"")
+            .map_err(|error| Diagnostic::io("run", &path, &error))?;
         let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         Ok(Self::parse(&text).map(|llc| Self { path, ..llc }))
     }
@@ -62,30 +66,48 @@ impl Llc {
     fn parse(text: &str) -> Option<Self> {
         let word_after = |label| text.split_once(label)?.1.split_whitespace().next();
         let version = word_after("LLVM version ")?;
-        let targets = text.split_once("Registered Targets:").map_or("", |(_, targets)| targets);
+        let targets = text
+            .split_once("Registered Targets:")
+            .map_or("", |(_, targets)| targets);
         Some(Self {
             path: PathBuf::new(),
             version: version.into(),
             major: version.split('.').next()?.parse().ok()?,
             has_assertions: text.contains("with assertions"),
             default_triple: word_after("Default target:").unwrap_or_default().into(),
-            back_ends: targets.lines().filter_map(|line| line.split_whitespace().next()).map(back_end).collect(),
+            back_ends: targets
+                .lines()
+                .filter_map(|line| line.split_whitespace().next())
+                .map(back_end)
+                .collect(),
         })
     }
 
     /// `llc`, `llc-N` for its major version and all before, `asserts` and the back ends.
     pub(super) fn features(&self) -> impl Iterator<Item = String> {
         let versions = (1..=self.major.min(999)).map(|major| format!("llc-{major}"));
-        let targets = self.back_ends.iter().map(|name| format!("{}-registered-target", name.to_lowercase()));
+        let targets = self
+            .back_ends
+            .iter()
+            .map(|name| format!("{}-registered-target", name.to_lowercase()));
         let asserts = self.has_assertions.then(|| "asserts".into());
         versions.chain(targets).chain(asserts).chain(["llc".into()])
     }
 }
 
 fn back_end(target: &str) -> String {
-    match BACK_ENDS.iter().find(|(start, _)| target.starts_with(start)) {
+    match BACK_ENDS
+        .iter()
+        .find(|(start, _)| target.starts_with(start))
+    {
         Some((_, name)) => (*name).into(),
-        None => target.split("32").flat_map(|name| name.split("64")).next().unwrap_or(target).trim_end_matches('-').to_uppercase(),
+        None => target
+            .split("32")
+            .flat_map(|name| name.split("64"))
+            .next()
+            .unwrap_or(target)
+            .trim_end_matches('-')
+            .to_uppercase(),
     }
 }
 
@@ -98,7 +120,11 @@ mod tests {
         let text = "LLVM version 2.0.0git\n  DEBUG build with assertions.\n  Registered Targets:\n    \
                     nvptx64 - PTX\n    x86-64 - x\n    ppc64le - p\n    riscv32be - r\n    msp430 - m\n";
         let features: Vec<_> = Llc::parse(text).unwrap().features().collect();
-        let targets = ["msp430", "nvptx", "powerpc", "riscv", "x86"].map(|name| format!("{name}-registered-target"));
-        assert_eq!(features.join(" "), format!("llc-1 llc-2 {} asserts llc", targets.join(" ")));
+        let targets = ["msp430", "nvptx", "powerpc", "riscv", "x86"]
+            .map(|name| format!("{name}-registered-target"));
+        assert_eq!(
+            features.join(" "),
+            format!("llc-1 llc-2 {} asserts llc", targets.join(" "))
+        );
     }
 }

@@ -32,28 +32,46 @@ pub(super) struct Scopes<'a> {
 impl<'a> Scopes<'a> {
     pub(super) fn new(options: &'a Options) -> Self {
         let (suites, locals) = Default::default();
-        Self { options, bridge: Bridge::new(options), group_limits: BTreeMap::new(), suites, locals }
+        Self {
+            options,
+            bridge: Bridge::new(options),
+            group_limits: BTreeMap::new(),
+            suites,
+            locals,
+        }
     }
 
     /// The suite that a configuration file in `folder` defines.
     pub(super) fn configured_at(&mut self, folder: &Path) -> Result<Option<Scope>> {
         let Some(mut file) = lit_files::root(folder, self.options) else {
-            return folder.join(settings::FILE_NAME).exists().then(|| self.native(folder)).transpose();
+            return folder
+                .join(settings::FILE_NAME)
+                .exists()
+                .then(|| self.native(folder))
+                .transpose();
         };
         if let Some(build) = &self.options.build_folder
             && lit_files::find(folder, Kind::Site, self.options).is_none()
         {
             file = lit_files::site_in_build(folder, build, self.options).ok_or_else(|| {
-                let message = format!("{} has no site configuration for this suite", relative(build).display());
-                Diagnostic::error(message).in_file(&file).help("`--build-dir` names the folder that CMake configured")
+                let message = format!(
+                    "{} has no site configuration for this suite",
+                    relative(build).display()
+                );
+                Diagnostic::error(message)
+                    .in_file(&file)
+                    .help("`--build-dir` names the folder that CMake configured")
             })?;
         }
-        self.once(&file, |scopes| scopes.lit(&file, folder)).map(Some)
+        self.once(&file, |scopes| scopes.lit(&file, folder))
+            .map(Some)
     }
 
     /// The suite rooted at `folder`, with its `ptxlit.toml` if it has one.
     pub(super) fn native(&mut self, folder: &Path) -> Result<Scope> {
-        self.once(folder, |scopes| scopes.with_defaults(folder, Origin::Native))
+        self.once(folder, |scopes| {
+            scopes.with_defaults(folder, Origin::Native)
+        })
     }
 
     fn once(&mut self, key: &Path, load: impl FnOnce(&mut Self) -> Result<Scope>) -> Result<Scope> {
@@ -70,33 +88,71 @@ impl<'a> Scopes<'a> {
         let (config, llc) = defaults::config(&settings, self.options)?;
         let name = match origin {
             Origin::UnbuiltLlvm => "LLVM".into(),
-            _ => settings.name.clone().unwrap_or_else(|| folder.file_name().unwrap_or_default().to_string_lossy().into()),
+            _ => settings.name.clone().unwrap_or_else(|| {
+                folder
+                    .file_name()
+                    .unwrap_or_default()
+                    .to_string_lossy()
+                    .into()
+            }),
         };
-        let source_root = folder.canonicalize().map_err(|error| Diagnostic::io("read", folder, &error))?;
-        let suite = Suite { name, source_root, origin, llc, settings };
-        Ok(Scope { suite: suite.into(), config: config.into(), evaluated: None })
+        let source_root = folder
+            .canonicalize()
+            .map_err(|error| Diagnostic::io("read", folder, &error))?;
+        let suite = Suite {
+            name,
+            source_root,
+            origin,
+            llc,
+            settings,
+        };
+        Ok(Scope {
+            suite: suite.into(),
+            config: config.into(),
+            evaluated: None,
+        })
     }
 
     fn lit(&mut self, file: &Path, folder: &Path) -> Result<Scope> {
         let evaluated = match self.bridge.root(file) {
             Err(_) if lit_files::is_llvms_own(file, self.options) => {
-                let note = Diagnostic::new(Level::Note, "this needs a build of LLVM, so ptxlit's defaults stand in for it");
-                self.bridge.remarks.push(note.in_file(file).help("to use a build's configuration, add `--build-dir DIR`"));
+                let note = Diagnostic::new(
+                    Level::Note,
+                    "this needs a build of LLVM, so ptxlit's defaults stand in for it",
+                );
+                self.bridge.remarks.push(
+                    note.in_file(file)
+                        .help("to use a build's configuration, add `--build-dir DIR`"),
+                );
                 return self.with_defaults(folder, Origin::UnbuiltLlvm);
             }
             evaluated => evaluated?,
         };
         let config = evaluated.config(file, None, self.options)?;
-        let here = folder.canonicalize().map_err(|error| Diagnostic::io("read", folder, &error))?;
-        let source_root = evaluated.source_root.clone().unwrap_or_else(|| here.clone());
+        let here = folder
+            .canonicalize()
+            .map_err(|error| Diagnostic::io("read", folder, &error))?;
+        let source_root = evaluated
+            .source_root
+            .clone()
+            .unwrap_or_else(|| here.clone());
         let exec_root = evaluated.exec_root.clone().unwrap_or_else(|| here.clone());
         if file.parent() != Some(folder) && source_root != here {
-            let message = format!("this configures the tests in {}, not those in {}", source_root.display(), here.display());
-            return Err(Diagnostic::error(message).in_file(file).help("give `--build-dir` the build of this source tree"));
+            let message = format!(
+                "this configures the tests in {}, not those in {}",
+                source_root.display(),
+                here.display()
+            );
+            return Err(Diagnostic::error(message)
+                .in_file(file)
+                .help("give `--build-dir` the build of this source tree"));
         }
         let suite = Suite {
             name: evaluated.name.clone(),
-            origin: Origin::Lit { exec_root, ptxas: config.program("%ptxas") },
+            origin: Origin::Lit {
+                exec_root,
+                ptxas: config.program("%ptxas"),
+            },
             llc: Llc::find(&config, self.options)?,
             settings: Settings::nearest(&source_root)?,
             source_root,
@@ -123,17 +179,37 @@ impl<'a> Scopes<'a> {
         Ok(self.locals[&key].clone())
     }
 
-    fn evaluated_scope(&mut self, suite: Arc<Suite>, config: Config, evaluated: Evaluated) -> Scope {
+    fn evaluated_scope(
+        &mut self,
+        suite: Arc<Suite>,
+        config: Config,
+        evaluated: Evaluated,
+    ) -> Scope {
         self.group_limits.extend(evaluated.group_limits.clone());
-        Scope { suite, config: config.into(), evaluated: Some(evaluated.into()) }
+        Scope {
+            suite,
+            config: config.into(),
+            evaluated: Some(evaluated.into()),
+        }
     }
 
     pub(super) fn test(&mut self, scope: &Scope, path: PathBuf) -> Result<Test> {
         let parallelism_group = match &scope.evaluated {
-            Some(evaluated) if evaluated.group_is_per_test => self.bridge.group(evaluated.id, &scope.suite.source_root, &path)?,
-            evaluated => evaluated.as_ref().and_then(|evaluated| evaluated.group.clone()),
+            Some(evaluated) if evaluated.group_is_per_test => {
+                self.bridge
+                    .group(evaluated.id, &scope.suite.source_root, &path)?
+            }
+            evaluated => evaluated
+                .as_ref()
+                .and_then(|evaluated| evaluated.group.clone()),
         };
         let name = format!("{} :: {}", scope.suite.name, path.display());
-        Ok(Test { suite: scope.suite.clone(), config: scope.config.clone(), path, name, parallelism_group })
+        Ok(Test {
+            suite: scope.suite.clone(),
+            config: scope.config.clone(),
+            path,
+            name,
+            parallelism_group,
+        })
     }
 }

@@ -41,16 +41,29 @@ pub(crate) struct Settings {
 impl Settings {
     /// The file at or nearest above the absolute `path`, or else the defaults.
     pub(crate) fn nearest(path: &Path) -> Result<Self> {
-        let file = path.ancestors().map(|folder| folder.join(FILE_NAME)).find(|file| file.exists());
+        let file = path
+            .ancestors()
+            .map(|folder| folder.join(FILE_NAME))
+            .find(|file| file.exists());
         file.map_or_else(|| Ok(Self::default()), |file| Self::read(&file))
     }
 
     fn read(file: &Path) -> Result<Self> {
-        let text = std::fs::read_to_string(file).map_err(|error| Diagnostic::io("read", file, &error))?;
-        let mut settings: Self = toml::from_str(&text).map_err(|error| explain(&error, file, &text))?;
+        let text =
+            std::fs::read_to_string(file).map_err(|error| Diagnostic::io("read", file, &error))?;
+        let mut settings: Self =
+            toml::from_str(&text).map_err(|error| explain(&error, file, &text))?;
         let folder = file.parent().unwrap_or(file);
-        settings.path = settings.path.iter().map(|tools| folder.join(tools)).collect();
-        settings.ptxas = settings.ptxas.into_iter().map(|spec| spec.relative_to(folder)).collect();
+        settings.path = settings
+            .path
+            .iter()
+            .map(|tools| folder.join(tools))
+            .collect();
+        settings.ptxas = settings
+            .ptxas
+            .into_iter()
+            .map(|spec| spec.relative_to(folder))
+            .collect();
         folder.clone_into(&mut settings.folder);
         Ok(settings)
     }
@@ -58,22 +71,33 @@ impl Settings {
     /// Whether `allow-unverified` lists the test at the absolute `path`, or a folder above it.
     pub(crate) fn allows_unverified(&self, path: &Path) -> bool {
         let below = path.strip_prefix(&self.folder);
-        below.is_ok_and(|below| below.ancestors().any(|path| self.allow_unverified.is_match(path)))
+        below.is_ok_and(|below| {
+            below
+                .ancestors()
+                .any(|path| self.allow_unverified.is_match(path))
+        })
     }
 }
 
 fn explain(error: &toml::de::Error, file: &Path, text: &str) -> Diagnostic {
     // serde says "unknown field `a`, expected one of `b`, `c`".
     let mut names = error.message().split('`').skip(1).step_by(2);
-    let diagnostic = match names.next().filter(|_| error.message().starts_with("unknown field")) {
+    let diagnostic = match names
+        .next()
+        .filter(|_| error.message().starts_with("unknown field"))
+    {
         None => Diagnostic::error(error.message()),
-        Some(key) => Diagnostic::error(format!("unknown key `{key}`")).help(match nearest(key, names.clone()) {
-            Some(known) => format!("did you mean `{known}`?"),
-            None => format!("the keys here are {}", names.collect::<Vec<_>>().join(", ")),
-        }),
+        Some(key) => Diagnostic::error(format!("unknown key `{key}`")).help(
+            match nearest(key, names.clone()) {
+                Some(known) => format!("did you mean `{known}`?"),
+                None => format!("the keys here are {}", names.collect::<Vec<_>>().join(", ")),
+            },
+        ),
     };
     match error.span().and_then(|span| text.get(..span.start)) {
-        Some(before) => diagnostic.at(file, 1 + before.matches('\n').count()).quoting(text.as_bytes()),
+        Some(before) => diagnostic
+            .at(file, 1 + before.matches('\n').count())
+            .quoting(text.as_bytes()),
         None => diagnostic.in_file(file),
     }
 }
@@ -86,20 +110,31 @@ fn one_or_more<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Read<
         item => vec![item],
     };
     let read = |item: toml::Value| match item {
-        toml::Value::String(_) => T::deserialize(item).map_err(|error| D::Error::custom(error.message())),
-        other => Err(D::Error::custom(format!("expected text in quotes, as in \"{other}\""))),
+        toml::Value::String(_) => {
+            T::deserialize(item).map_err(|error| D::Error::custom(error.message()))
+        }
+        other => Err(D::Error::custom(format!(
+            "expected text in quotes, as in \"{other}\""
+        ))),
     };
     items.into_iter().map(read).collect()
 }
 
 fn globs<'de, D: Deserializer<'de>>(from: D) -> Read<'de, GlobSet, D> {
     let patterns: Vec<String> = one_or_more(from)?;
-    let glob = |pattern: &String| GlobBuilder::new(pattern.trim_end_matches('/')).literal_separator(true).build();
+    let glob = |pattern: &String| {
+        GlobBuilder::new(pattern.trim_end_matches('/'))
+            .literal_separator(true)
+            .build()
+    };
     let globs: std::result::Result<Vec<_>, _> = patterns.iter().map(glob).collect();
     globs.and_then(GlobSet::new).map_err(D::Error::custom)
 }
 
 fn substitutions<'de, D: Deserializer<'de>>(from: D) -> Read<'de, Vec<Substitution>, D> {
     let table = IndexMap::<String, String>::deserialize(from)?;
-    table.iter().map(|(pattern, text)| Substitution::regex(pattern, text, false).map_err(D::Error::custom)).collect()
+    table
+        .iter()
+        .map(|(pattern, text)| Substitution::regex(pattern, text, false).map_err(D::Error::custom))
+        .collect()
 }
