@@ -17,5 +17,6 @@ mod suite;
 #[cfg(test)]
 mod testing;
 mod verbatim;
+mod verify;
 
 pub use cli::main;

@@ -2,9 +2,11 @@
 
 mod cache;
 mod ptxas_options;
+mod sass;
 mod status;
 mod suite_options;
 mod toolchain;
+mod verify;
 
 use std::ffi::OsString;
 use std::io::Write;
@@ -15,6 +17,10 @@ use status::Status;
 
 #[derive(Parser)]
 enum Command {
+    /// Assemble hand-written PTX; report and limit its resources
+    Verify(Box<verify::Args>),
+    /// Print the machine code of a PTX file
+    Sass(sass::Args),
     /// List, install and remove releases of ptxas and nvdisasm
     Toolchain(toolchain::Args),
     /// Show or clear the remembered results
@@ -25,6 +31,8 @@ enum Command {
 pub fn main(args: Vec<OsString>) -> ExitCode {
     let result = match Command::parse_from(args) {
         Command::Toolchain(args) => toolchain::main(args),
+        Command::Verify(args) => verify::main(*args),
+        Command::Sass(args) => sass::main(args),
         Command::Cache(args) => cache::main(args),
     };
     let status = result.unwrap_or_else(|error| {

@@ -79,7 +79,6 @@ fn directive<T>(token: Token<'_>, parse: impl Fn(&str) -> Option<T>) -> Option<D
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -92,7 +91,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(crate::testing::seeded(256))]
 
         #[test]
         fn comments_and_line_ends_change_nothing(

@@ -20,6 +20,8 @@ pub(crate) struct Function<'a> {
     pub(crate) grows_stack: bool,
     /// Whether it names an `.extern .shared` array, whose size is set at launch.
     pub(crate) uses_dynamic_shared: bool,
+    /// Whether it names a `.shared` variable that is declared outside of functions.
+    pub(crate) uses_outer_shared: bool,
 }
 
 /// The functions that a file defines, in order.
@@ -33,7 +35,8 @@ pub(crate) struct Outline<'a> {
 #[derive(Default)]
 struct Declared<'a> {
     functions: HashSet<&'a [u8]>,
-    dynamic_shared: HashSet<&'a [u8]>,
+    /// Each `.shared` variable, and whether it is `.extern`.
+    shared: HashMap<&'a [u8], bool>,
 }
 
 impl<'a> Outline<'a> {
@@ -51,9 +54,11 @@ impl<'a> Outline<'a> {
                         outline.functions.push(function);
                     }
                 }
-                b".shared" if is_extern => {
+                b".shared" => {
                     let names = statement(&mut tokens).filter(Token::is_name);
-                    declared.dynamic_shared.extend(names.map(|name| name.text));
+                    declared
+                        .shared
+                        .extend(names.map(|name| (name.text, is_extern)));
                 }
                 b".alias" => {
                     let mut names = statement(&mut tokens).filter(Token::is_name);
@@ -126,6 +131,7 @@ fn function<'a>(
         calls_through_pointer: false,
         grows_stack: false,
         uses_dynamic_shared: false,
+        uses_outer_shared: false,
     };
     let mut depth = 1_usize;
     let mut starts_instruction = true;
@@ -148,7 +154,12 @@ fn function<'a>(
                 function.uses_dynamic_shared |=
                     tokens.next().is_some_and(|space| space.text == b".shared")
             }
-            text => function.uses_dynamic_shared |= declared.dynamic_shared.contains(text),
+            text => {
+                if let Some(is_extern) = declared.shared.get(text) {
+                    function.uses_dynamic_shared |= is_extern;
+                    function.uses_outer_shared = true;
+                }
+            }
         }
         // An operand follows a comma, a bracket or a modifier, and may be named like an opcode.
         starts_instruction = !matches!(token.text[0], b',' | b'[' | b'(' | b'.');
@@ -159,7 +170,6 @@ fn function<'a>(
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
 
@@ -204,7 +214,7 @@ mod tests {
     }
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(crate::testing::seeded(256))]
 
         #[test]
         fn damaged_input_still_gives_functions_in_order(

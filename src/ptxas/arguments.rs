@@ -103,6 +103,14 @@ impl<'a> Arguments<'a> {
         self.archs.last()?.parse().ok()
     }
 
+    /// Whether functions are compiled on their own, to be linked later.
+    pub(crate) fn compiles_only(&self) -> bool {
+        let flags = ["-c", "--compile-only", "-ewp", "--extensible-whole-program"];
+        self.options
+            .iter()
+            .any(|&option| flags.iter().any(|&flag| option == flag))
+    }
+
     /// Whether the one input and the options decide all that the call does.
     pub(super) fn is_pure(&self) -> bool {
         // ptxas splits a list of files at commas, and gives quotes and backslashes a meaning.
@@ -119,7 +127,7 @@ impl<'a> Arguments<'a> {
     }
 
     /// What `-o` names.
-    pub(super) fn output_file(&self) -> Option<&'a Path> {
+    pub(crate) fn output_file(&self) -> Option<&'a Path> {
         self.outputs.last().map(|&output| Path::new(output))
     }
 

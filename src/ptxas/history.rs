@@ -67,6 +67,13 @@ pub(crate) fn first_with_isa(isa: Version) -> Option<Version> {
         .map(|&(release, _)| release)
 }
 
+/// Every known architecture without a suffix, in no particular order.
+pub(crate) fn portable_archs() -> impl Iterator<Item = Arch> {
+    ARCHS
+        .iter()
+        .flat_map(|(numbers, ..)| numbers.iter().copied().map(Arch::sm))
+}
+
 /// `None` for an architecture that no known release offers.
 pub(crate) fn lifetime(arch: Arch) -> Option<Lifetime> {
     let &(_, first, dropped) = ARCHS

@@ -60,6 +60,7 @@ impl Message {
             let text = text
                 .find(" of file '")
                 .map_or(text, |at| &text[..at + " of file".len()]);
+            let place = place.or_else(|| text.split_once(" encountered on line "));
             Some(Self {
                 severity,
                 line: place.and_then(|(_, number)| number.parse().ok()),
@@ -81,13 +82,12 @@ impl Message {
 #[cfg(test)]
 mod tests {
     use proptest::prelude::*;
-    use proptest::test_runner::RngSeed;
 
     use super::*;
     use crate::process::Exit;
 
     proptest! {
-        #![proptest_config(ProptestConfig { rng_seed: RngSeed::Fixed(1), ..ProptestConfig::default() })]
+        #![proptest_config(crate::testing::seeded(256))]
 
         #[test]
         fn any_file_name_leaves_line_and_text(name in "[a-cé:;,' /]{1,12}", line in 1..9999_usize) {

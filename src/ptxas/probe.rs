@@ -185,7 +185,9 @@ fn newest_isa(complaint: &str) -> Option<Version> {
 
 /// The architectures quoted in the help on one option. Other sections name ones that are gone.
 pub(super) fn listed_archs(help: &str, option: &str) -> Option<Vec<Arch>> {
-    let section = help.split_once(option)?.1.split("\n--").next()?;
+    let mut mentions = help.match_indices(option).map(|(at, _)| help.split_at(at));
+    let (_, rest) = mentions.find(|(before, _)| before.is_empty() || before.ends_with('\n'))?;
+    let section = rest.split("\n--").next()?;
     let names = section
         .split('\'')
         .filter_map(|word| word.strip_prefix("sm_").or(word.strip_prefix("SM")));

@@ -25,6 +25,10 @@ impl Release {
         })
     }
 
+    fn numbers(self) -> [u16; 3] {
+        [self.series.major, self.series.minor, self.build]
+    }
+
     /// Reads "Cuda compilation tools, release 12.9, V12.9.86" out of what `--version` printed.
     pub(super) fn from_banner(text: &str) -> Option<Self> {
         text.split("release ").skip(1).find_map(|rest| {
@@ -50,12 +54,18 @@ impl fmt::Display for Release {
 }
 
 /// The first one, two or three numbers of a release: `13`, `12.9` or `12.9.86`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(try_from = "String")]
 pub(crate) struct Wanted(Vec<u16>);
 
 impl Wanted {
     pub(crate) fn matches(&self, release: Release) -> bool {
-        [release.series.major, release.series.minor, release.build].starts_with(&self.0)
+        release.numbers().starts_with(&self.0)
+    }
+
+    /// Whether every release that matches is newer than `release`.
+    pub(crate) fn is_after(&self, release: Release) -> bool {
+        self.0[..] > release.numbers()[..]
     }
 
     pub(super) fn major(&self) -> u16 {
@@ -81,6 +91,14 @@ impl FromStr for Wanted {
                 "`{text}` is not a release such as 13, 12.9 or 12.9.86"
             )),
         }
+    }
+}
+
+impl TryFrom<String> for Wanted {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
     }
 }
 

@@ -8,6 +8,7 @@ mod lit_files;
 mod llc;
 mod scopes;
 mod settings;
+mod verify_rule;
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -17,6 +18,7 @@ pub(crate) use config::{Config, Origin, Suite, Test, Vocabulary};
 pub(crate) use discover::discover;
 pub(crate) use llc::Llc;
 pub(crate) use settings::Settings;
+pub(crate) use verify_rule::VerifyRule;
 
 use crate::diagnostic::Diagnostic;
 use crate::process::Environment;

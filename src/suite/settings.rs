@@ -7,6 +7,7 @@ use globset::{GlobBuilder, GlobSet};
 use indexmap::IndexMap;
 use serde::{Deserialize, Deserializer, de::Error};
 
+use super::VerifyRule;
 use crate::diagnostic::{Diagnostic, Result, nearest};
 use crate::ptxas::Spec;
 use crate::script::Substitution;
@@ -36,6 +37,7 @@ pub(crate) struct Settings {
     #[serde(deserialize_with = "substitutions")]
     pub(super) substitutions: Vec<Substitution>,
     pub(super) environment: BTreeMap<String, String>,
+    pub(crate) verify: Vec<VerifyRule>,
 }
 
 impl Settings {
@@ -66,6 +68,11 @@ impl Settings {
             .collect();
         folder.clone_into(&mut settings.folder);
         Ok(settings)
+    }
+
+    /// The `ptxlit.toml` itself.
+    pub(crate) fn file(&self) -> PathBuf {
+        self.folder.join(FILE_NAME)
     }
 
     /// Whether `allow-unverified` lists the test at the absolute `path`, or a folder above it.
@@ -104,7 +111,9 @@ fn explain(error: &toml::de::Error, file: &Path, text: &str) -> Diagnostic {
 
 type Read<'de, T, D> = std::result::Result<T, <D as Deserializer<'de>>::Error>;
 
-fn one_or_more<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Read<'de, Vec<T>, D> {
+pub(super) fn one_or_more<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
+    from: D,
+) -> Read<'de, Vec<T>, D> {
     let items = match toml::Value::deserialize(from)? {
         toml::Value::Array(items) => items,
         item => vec![item],
@@ -120,10 +129,10 @@ fn one_or_more<'de, D: Deserializer<'de>, T: Deserialize<'de>>(from: D) -> Read<
     items.into_iter().map(read).collect()
 }
 
-fn globs<'de, D: Deserializer<'de>>(from: D) -> Read<'de, GlobSet, D> {
+pub(super) fn globs<'de, D: Deserializer<'de>>(from: D) -> Read<'de, GlobSet, D> {
     let patterns: Vec<String> = one_or_more(from)?;
     let glob = |pattern: &String| {
-        GlobBuilder::new(pattern.trim_end_matches('/'))
+        GlobBuilder::new(pattern.trim_start_matches("./").trim_end_matches('/'))
             .literal_separator(true)
             .build()
     };
