@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 use std::ops::RangeInclusive;
 
-use foldhash::{HashMap, HashSet};
+use foldhash::HashMap;
 
 use super::tokens::{Token, Tokens};
 
@@ -16,6 +16,8 @@ pub(crate) struct Function<'a> {
     /// What it calls by name, defined in this file or not.
     pub(crate) callees: BTreeSet<&'a str>,
     pub(crate) calls_through_pointer: bool,
+    /// Whether the file names it other than to call it, so that a pointer may lead to it.
+    pub(crate) is_address_taken: bool,
     /// Whether it has an `alloca` instruction.
     pub(crate) grows_stack: bool,
     /// Whether it names an `.extern .shared` array, whose size is set at launch.
@@ -31,12 +33,25 @@ pub(crate) struct Outline<'a> {
     index: HashMap<&'a str, usize>,
 }
 
-/// The names declared so far outside of functions.
+/// What a name that is declared outside of functions stands for.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Symbol {
+    Function { is_address_taken: bool },
+    Shared { is_dynamic: bool },
+}
+
 #[derive(Default)]
-struct Declared<'a> {
-    functions: HashSet<&'a [u8]>,
-    /// Each `.shared` variable, and whether it is `.extern`.
-    shared: HashMap<&'a [u8], bool>,
+struct Declared<'a>(HashMap<&'a [u8], Symbol>);
+
+impl Declared<'_> {
+    /// Notes a use of `token` other than a call.
+    fn mention(&mut self, token: Token<'_>) -> Option<Symbol> {
+        let symbol = token.is_name().then(|| self.0.get_mut(token.text))??;
+        if let Symbol::Function { is_address_taken } = symbol {
+            *is_address_taken = true;
+        }
+        Some(*symbol)
+    }
 }
 
 impl<'a> Outline<'a> {
@@ -56,15 +71,20 @@ impl<'a> Outline<'a> {
                 }
                 b".shared" => {
                     let names = statement(&mut tokens).filter(Token::is_name);
-                    declared
-                        .shared
-                        .extend(names.map(|name| (name.text, is_extern)));
+                    declared.0.extend(names.map(|name| {
+                        (
+                            name.text,
+                            Symbol::Shared {
+                                is_dynamic: is_extern,
+                            },
+                        )
+                    }));
                 }
                 b".alias" => {
                     let mut names = statement(&mut tokens).filter(Token::is_name);
                     aliases.extend(names.next().zip(names.next()));
                 }
-                _ => {}
+                _ => drop(declared.mention(token)),
             }
             is_extern = token.text == b".extern";
         }
@@ -72,6 +92,13 @@ impl<'a> Outline<'a> {
             if let Some(&position) = outline.index.get(original.as_str()) {
                 outline.index.insert(alias.as_str(), position);
             }
+        }
+        for (name, &position) in &outline.index {
+            let taken = Symbol::Function {
+                is_address_taken: true,
+            };
+            outline.functions[position].is_address_taken |=
+                declared.0.get(name.as_bytes()) == Some(&taken);
         }
         outline
     }
@@ -114,7 +141,9 @@ fn function<'a>(
     declared: &mut Declared<'a>,
 ) -> Option<Function<'a>> {
     let name = function_name(tokens)?;
-    declared.functions.insert(name.text);
+    declared.0.entry(name.text).or_insert(Symbol::Function {
+        is_address_taken: false,
+    });
     loop {
         match tokens.next()?.text {
             b";" => return None,
@@ -129,6 +158,7 @@ fn function<'a>(
         lines: keyword.line..=usize::MAX,
         callees: BTreeSet::new(),
         calls_through_pointer: false,
+        is_address_taken: false,
         grows_stack: false,
         uses_dynamic_shared: false,
         uses_outer_shared: false,
@@ -145,7 +175,9 @@ fn function<'a>(
             b"}" => depth -= 1,
             b"alloca" if starts_instruction => function.grows_stack = true,
             b"call" if starts_instruction => match function_name(tokens) {
-                Some(callee) if declared.functions.contains(callee.text) => {
+                Some(callee)
+                    if matches!(declared.0.get(callee.text), Some(Symbol::Function { .. })) =>
+                {
                     function.callees.insert(callee.as_str());
                 }
                 _ => function.calls_through_pointer = true,
@@ -154,9 +186,9 @@ fn function<'a>(
                 function.uses_dynamic_shared |=
                     tokens.next().is_some_and(|space| space.text == b".shared")
             }
-            text => {
-                if let Some(is_extern) = declared.shared.get(text) {
-                    function.uses_dynamic_shared |= is_extern;
+            _ => {
+                if let Some(Symbol::Shared { is_dynamic }) = declared.mention(token) {
+                    function.uses_dynamic_shared |= is_dynamic;
                     function.uses_outer_shared = true;
                 }
             }

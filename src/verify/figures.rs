@@ -227,7 +227,7 @@ impl<'a> Module<'a> {
             .functions
             .iter()
             .take_while(|_| is_indirect)
-            .filter(|function| !function.is_kernel);
+            .filter(|function| function.is_address_taken && !function.is_kernel);
         // Such as the slow path of a division, which ptxas adds itself.
         let helpers = entry
             .into_iter()

@@ -1,3 +1,9 @@
 //! Tests of the executable, as users call it. One binary, so that it links once.
 
+mod ptxas_cache;
+mod sass;
 mod support;
+mod toolchain;
+mod verify;
+mod verify_limits;
+mod verify_rules;

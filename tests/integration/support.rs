@@ -70,6 +70,11 @@ impl Project {
         command
     }
 
+    /// Runs ptxlit with arguments that hold no spaces.
+    pub(crate) fn call(&self, line: &str) -> Ran {
+        self.run(line.split(' '))
+    }
+
     pub(crate) fn run(&self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Ran {
         Ran::of(self.command().args(args))
     }
@@ -122,6 +127,10 @@ impl Ran {
         self
     }
 
+    pub(crate) fn json(&self) -> serde_json::Value {
+        serde_json::from_str(&self.stdout).unwrap()
+    }
+
     fn contains(&self, text: &str) -> bool {
         self.stdout.contains(text) || self.stderr.contains(text)
     }
@@ -158,10 +167,34 @@ pub(crate) fn lit() -> Option<PathBuf> {
 
 /// The ptxas of a release, such as "12.9", that `ptxlit toolchain install` installed.
 pub(crate) fn ptxas(release: &str) -> Option<PathBuf> {
+    required(
+        &format!("ptxas {release}"),
+        listed(&format!("ptxas {release}.")),
+    )
+}
+
+/// A new project, if all these releases of ptxas are there.
+pub(crate) fn project_with(releases: &[&str]) -> Option<Project> {
+    releases
+        .iter()
+        .all(|release| ptxas(release).is_some())
+        .then(Project::new)
+}
+
+/// The nvdisasm that `ptxlit toolchain install nvdisasm` installed, or that is on `PATH`.
+pub(crate) fn nvdisasm() -> Option<PathBuf> {
+    required("nvdisasm", listed("nvdisasm "))
+}
+
+fn listed(start: &str) -> Option<PathBuf> {
     let listed = Ran::of(Command::new(PTXLIT).args(["toolchain", "list"])).stdout;
-    let line = listed
-        .lines()
-        .find(|line| line.contains(&format!(" {release}.")));
-    let path = line.and_then(|line| Some(Path::new(&line[line.find('/')?..]).to_owned()));
-    required(&format!("ptxas {release}"), path)
+    let line = listed.lines().find(|line| line.starts_with(start))?;
+    Some(Path::new(&line[line.find('/')?..]).to_owned())
+}
+
+/// A PTX file with one kernel, `k`, whose body is on line 6.
+pub(crate) fn ptx(version: &str, target: &str, body: &str) -> String {
+    format!(
+        ".version {version}\n.target {target}\n.address_size 64\n.visible .entry k()\n{{\n{body}\nret;\n}}\n"
+    )
 }

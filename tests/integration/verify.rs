@@ -1,0 +1,258 @@
+//! `ptxlit verify`: which cells assemble, and what it says of those that do not.
+
+use std::fs::File;
+
+use serde_json::json;
+
+use crate::support::{Project, Ran, project_with, ptx, ptxas};
+
+/// "ARCH STATUS" for each cell of the first file.
+fn cells(ran: &Ran) -> Vec<String> {
+    let cells = ran.json()["files"][0]["cells"].as_array().unwrap().clone();
+    let word = |value: &serde_json::Value| value.as_str().unwrap().to_owned();
+    cells
+        .iter()
+        .map(|cell| format!("{} {}", word(&cell["arch"]), word(&cell["status"])))
+        .collect()
+}
+
+#[test]
+fn no_ptxas_and_no_file_are_usage_errors() {
+    let project = Project::new();
+    project.call("verify .").exits(2).says("no .ptx file");
+    project
+        .call("verify k.ptx")
+        .exits(2)
+        .says("cannot read k.ptx");
+    project.write("k.ptx", ptx("7.0", "sm_80", ""));
+    project
+        .call("verify k.ptx --ptxas none")
+        .exits(2)
+        .says("toolchain install");
+    project
+        .call("verify k.ptx --ptxas 12.7")
+        .exits(2)
+        .says("ptxlit toolchain install 12.7");
+    project
+        .call("verify k.ptx --ptxas /bin/echo")
+        .exits(2)
+        .says("not a working ptxas");
+}
+
+#[test]
+fn the_target_chooses_the_architecture() {
+    let Some(project) = project_with(&["11.8", "13.4"]) else {
+        return;
+    };
+    project.write(
+        "k.ptx",
+        format!(
+            "/* .target sm_90 */\n{}",
+            ptx("7.0", "sm_61, texmode_unified // old", "")
+        ),
+    );
+    let ran = project.call("verify k.ptx --ptxas 11.8,13.4 --format json");
+    assert_eq!(cells(ran.exits(0)), ["sm_61 ok", "sm_75 ok"]);
+    project
+        .call("verify k.ptx --ptxas 13.4")
+        .says("ok as sm_75")
+        .says("sm_61 was dropped");
+    project
+        .call("verify k.ptx --ptxas 13.4 --arch sm_70")
+        .exits(1)
+        .says("13.0 dropped")
+        .says("--arch sm_75");
+}
+
+#[test]
+fn impossible_cells_are_not_applicable_but_verify_nothing() {
+    let Some(project) = project_with(&["12.9"]) else {
+        return;
+    };
+    project.write("k.ptx", ptx("8.0", "sm_90a", ""));
+    let ran = project.call("verify k.ptx --ptxas 12.9 --arch sm_80,sm_90a,sm_100 --format json");
+    assert_eq!(
+        cells(ran.exits(0)),
+        ["sm_80 not-applicable", "sm_90a ok", "sm_100 not-applicable"]
+    );
+    project
+        .call("verify k.ptx --ptxas 12.9 --arch sm_80")
+        .exits(1)
+        .says("not verified");
+}
+
+#[test]
+fn unsupported_is_forgiven_only_if_some_release_takes_the_file() {
+    let Some(project) = project_with(&["11.8", "12.0", "12.9"]) else {
+        return;
+    };
+    project.write("k.ptx", ptx("8.2", "sm_80", ""));
+    let ran = project.call("verify k.ptx --ptxas 11.8,12.0,12.9 --format json");
+    assert_eq!(
+        cells(ran.exits(1)),
+        ["sm_80 unsupported", "sm_80 unsupported", "sm_80 ok"]
+    );
+    project
+        .call("verify k.ptx --ptxas 11.8,12.9 --allow-unsupported")
+        .exits(0)
+        .says("needs ptxas 12.2 or newer");
+    project
+        .call("verify k.ptx --ptxas 11.8,12.0 --allow-unsupported")
+        .exits(1)
+        .says("no release took");
+
+    project.write(
+        "narrow.ptx",
+        ptx("7.0", "sm_75", "").replace("size 64", "size 32"),
+    );
+    project
+        .call("verify narrow.ptx --ptxas 11.8 --deny-warnings")
+        .exits(0);
+    project
+        .call("verify narrow.ptx --ptxas 12.9")
+        .exits(1)
+        .says("unsupported")
+        .says("32-bit");
+}
+
+#[test]
+fn an_error_shows_its_line_once() {
+    let Some(project) = project_with(&["11.8", "13.4"]) else {
+        return;
+    };
+    project.write(
+        "a b,c/é.ptx",
+        ptx("7.0", "sm_75", "mov.b32 %nowhere, 1;").replace('\n', "\r\n"),
+    );
+    let ran = project.call("verify . --ptxas 11.8,13.4 --arch sm_80,sm_86");
+    ran.exits(1)
+        .says("6 | mov.b32 %nowhere, 1;")
+        .says("in function `k`")
+        .says("4 invalid");
+    assert_eq!(
+        ran.stderr
+            .matches("a b,c/é.ptx:6: error: Unknown symbol")
+            .count(),
+        1
+    );
+}
+
+#[test]
+fn externs_need_separate_compilation() {
+    let Some(project) = project_with(&["12.9"]) else {
+        return;
+    };
+    project.write(
+        "k.ptx",
+        ptx("7.0", "sm_80", "call f;").replace(".visible", ".extern .func f();\n.visible"),
+    );
+    project
+        .call("verify k.ptx --ptxas 12.9")
+        .exits(1)
+        .says("add `-c`");
+    project.call("verify k.ptx --ptxas 12.9 -c").exits(0);
+    project.call("verify k.ptx --ptxas 12.9 -- -c").exits(0);
+    project
+        .call("verify k.ptx --ptxas 12.9 -- --no-such")
+        .exits(2)
+        .says("Unknown option");
+    project
+        .call("verify k.ptx --ptxas 12.9 -- --version")
+        .exits(2);
+}
+
+#[test]
+fn a_performance_note_is_shown_and_can_be_denied() {
+    let Some(project) = project_with(&["12.9"]) else {
+        return;
+    };
+    project.write(
+        "k.ptx",
+        ptx("8.0", "sm_90a", "setmaxnreg.inc.sync.aligned.u32 96;"),
+    );
+    project
+        .call("verify k.ptx --ptxas 12.9")
+        .exits(0)
+        .says("C7508");
+    project
+        .call("verify k.ptx --ptxas 12.9 --deny-warnings")
+        .exits(1)
+        .says("C7508")
+        .says("1 remembered");
+}
+
+#[test]
+fn the_form_of_a_file_is_named() {
+    let Some(project) = project_with(&["12.0", "12.9", "13.4"]) else {
+        return;
+    };
+    let good = ptx("7.0", "sm_80", "");
+    for (contents, cause, invalid) in [
+        (format!("\u{feff}{good}"), "byte-order mark", 3),
+        (format!("{good}\0"), "ends in a NUL", 1),
+        (format!("{good}\0more"), "did not check the rest", 1),
+        (format!("// café\n{good}"), "U+00E9", 1),
+        (String::new(), "is empty", 3),
+        ("ret;\n".into(), "has no header", 3),
+        ("\x7fELF\x02\x01".into(), "cubin", 3),
+        ("__global__ void k() {}\n".into(), "CUDA source", 3),
+    ] {
+        let path = project.write("k.ptx", contents);
+        let mut piped = project.command();
+        piped
+            .args(["verify", "-", "--ptxas", "12.0,12.9,13.4"])
+            .stdin(File::open(path).unwrap());
+        for ran in [
+            project.call("verify k.ptx --ptxas 12.0,12.9,13.4"),
+            Ran::of(&mut piped),
+        ] {
+            ran.exits(1).says(cause).says(&format!("{invalid} invalid"));
+        }
+    }
+}
+
+#[test]
+fn a_silent_death_is_a_crash() {
+    let Some(real) = ptxas("12.9") else { return };
+    let project = Project::new();
+    project.script(
+        "bin/ptxas",
+        &format!(
+            "case \"$*\" in *k.ptx*) kill -SEGV $$;; esac\nexec '{}' \"$@\"",
+            real.display()
+        ),
+    );
+    project.write("k.ptx", ptx("7.0", "sm_80", ""));
+    project
+        .call("verify k.ptx --ptxas bin --allow-unsupported")
+        .exits(1)
+        .says("1 crashed")
+        .says("SIGSEGV");
+}
+
+#[test]
+fn the_minimum_is_what_the_instructions_need() {
+    let Some(project) = project_with(&["13.4"]) else {
+        return;
+    };
+    for (body, isa, target) in [
+        (
+            ".reg .b32 r; shfl.sync.bfly.b32 r, r, 1, 31, -1;",
+            "6.0",
+            "sm_30",
+        ),
+        ("cp.async.wait_all;", "7.0", "sm_80"),
+        ("wgmma.fence.sync.aligned;", "8.0", "sm_90a"),
+    ] {
+        project.write("k.ptx", ptx("8.5", "sm_90a", body));
+        let report = project
+            .call("verify k.ptx --ptxas 13.4 --minimum --format json")
+            .exits(0)
+            .json();
+        let minimum = &report["files"][0]["minimum"][0];
+        assert_eq!(
+            (&minimum["isa"], &minimum["target"]),
+            (&json!(isa), &json!(target))
+        );
+    }
+}

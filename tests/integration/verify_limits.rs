@@ -1,0 +1,196 @@
+//! `ptxlit verify`: figures, limits and baselines.
+
+use serde_json::{Value, json};
+
+use crate::support::{Project, project_with, ptx};
+
+fn project() -> Option<Project> {
+    let project = project_with(&["12.9"])?;
+    project.write("ptxlit.toml", "ptxas = '12.9'");
+    project.write(
+        "pressure.ptx",
+        include_str!("../../fixtures/ptx/pressure.ptx"),
+    );
+    project.write(
+        "unbounded.ptx",
+        include_str!("../../fixtures/ptx/unbounded.ptx"),
+    );
+    Some(project)
+}
+
+fn with_shared(bytes: usize) -> String {
+    ptx(
+        "7.0",
+        "sm_80",
+        &format!(".shared .align 4 .b8 s[{bytes}]; st.volatile.shared.u32 [s], 1;"),
+    )
+}
+
+#[test]
+fn a_callees_spills_count_for_the_kernel_that_causes_them() {
+    let Some(project) = project() else { return };
+    let ran = project.call("verify pressure.ptx --no-spills");
+    ran.exits(1)
+        .says("kernel `tight` spills")
+        .says("it calls `hoard`")
+        .says("with ptxas 12.9.")
+        .never_says("`roomy`");
+    project
+        .call("verify pressure.ptx --no-spills --kernel roomy")
+        .exits(0);
+}
+
+#[test]
+fn a_pointer_can_lead_to_any_function_whose_address_is_taken() {
+    let Some(project) = project() else { return };
+    let check = || project.call("verify unbounded.ptx --no-spills --kernel indirect");
+    check().exits(0);
+    project.write(
+        "unbounded.ptx",
+        project.read("unbounded.ptx") + ".visible .global .u64 table[1] = {descend};",
+    );
+    check().exits(1).says("it calls `descend`");
+}
+
+#[test]
+fn a_limit_is_the_most_that_is_allowed() {
+    let Some(project) = project() else { return };
+    project
+        .call("verify pressure.ptx --kernel tight --max-registers 24")
+        .exits(0);
+    project
+        .call("verify pressure.ptx --kernel tight --max-registers 23")
+        .exits(1)
+        .says("uses 24 registers; the limit is 23");
+    project
+        .call(r"verify unbounded.ptx --kernel exact\(int --max-shared 64 --max-stack 0")
+        .exits(0);
+    project
+        .call("verify unbounded.ptx --kernel ^_Z5 --max-shared 63")
+        .exits(1)
+        .says("`exact(int)` uses 64 bytes");
+}
+
+#[test]
+fn a_lower_bound_passes_no_limit() {
+    let Some(project) = project() else { return };
+    let bounds = |options: &str| {
+        let report = project
+            .call(&format!("verify unbounded.ptx --format json{options}"))
+            .exits(0)
+            .json();
+        let kernels = report["files"][0]["cells"][0]["kernels"]
+            .as_array()
+            .unwrap();
+        kernels
+            .iter()
+            .map(|kernel| kernel["lower_bounds"].clone())
+            .collect::<Vec<Value>>()
+    };
+    let expected = [
+        json!({"stack": "recursion"}),
+        json!({"stack": "indirect-call"}),
+        json!({"shared": "dynamic-shared"}),
+        json!({}),
+    ];
+    assert_eq!(bounds(""), expected);
+    assert_eq!(bounds(" -c")[0]["registers"], "separate-compilation");
+    project
+        .call("verify unbounded.ptx --kernel recursive --max-stack 999999")
+        .exits(1)
+        .says("recursion");
+    project
+        .call("verify unbounded.ptx --kernel dynamic --max-shared 999999")
+        .exits(1)
+        .says("at launch");
+}
+
+#[test]
+fn a_limit_that_measured_nothing_fails() {
+    let Some(project) = project() else { return };
+    project
+        .call("verify pressure.ptx --no-spills --kernel rooomy")
+        .exits(1)
+        .says("measured nothing");
+    project.write(
+        "library.ptx",
+        ptx("7.0", "sm_80", "").replace(".entry", ".func"),
+    );
+    project
+        .call("verify library.ptx --no-spills")
+        .exits(1)
+        .says("measured nothing");
+    project.call("verify library.ptx --no-spills -c").exits(0);
+    project
+        .call("verify library.ptx --max-registers 255 -c")
+        .exits(1)
+        .says("measured nothing");
+}
+
+#[test]
+fn a_baseline_fails_on_growth_only() {
+    let Some(project) = project() else { return };
+    project.write("src/k.ptx", with_shared(64));
+    project
+        .call("verify src --save-baseline base.json")
+        .exits(0);
+    let from_below = project
+        .command()
+        .current_dir(project.root().join("src"))
+        .args(["verify", "k.ptx", "--baseline", "../base.json"])
+        .output();
+    assert!(from_below.unwrap().status.success());
+    project.write("src/k.ptx", with_shared(68));
+    project
+        .call("verify src --baseline base.json")
+        .exits(1)
+        .says("68 bytes of shared memory, up from 64");
+    project.write("src/k.ptx", with_shared(60));
+    project
+        .call("verify src --baseline base.json")
+        .exits(0)
+        .says("down from 64");
+    project
+        .call("verify src --baseline base.json --arch sm_86")
+        .exits(1)
+        .says("nothing was compared");
+}
+
+#[test]
+fn saving_keeps_other_records_and_other_files() {
+    let Some(project) = project() else { return };
+    project.write("k.ptx", with_shared(64));
+    project
+        .call("verify pressure.ptx k.ptx --save-baseline base.json")
+        .exits(0);
+    let whole = project.read("base.json");
+    project
+        .call("verify k.ptx --save-baseline base.json")
+        .exits(0);
+    assert_eq!(project.read("base.json"), whole);
+    project
+        .call("verify pressure.ptx --save-baseline k.ptx")
+        .exits(2)
+        .says("not a baseline");
+    assert_eq!(project.read("k.ptx"), with_shared(64));
+}
+
+#[test]
+fn a_baseline_of_version_1_stays_readable() {
+    let Some(project) = project() else { return };
+    project.write("k.ptx", with_shared(64));
+    let record = r#"{"file":"k.ptx","kernel":"k","arch":"sm_80","ptxas":"12.9.41","registers":32,"spills":0,"stack":0,"shared":8,"constant":999}"#;
+    project.write(
+        "base.json",
+        format!("\u{feff}{{\"version\": 1,\r\n\"kernels\": [{record}]}}"),
+    );
+    project
+        .call("verify k.ptx --baseline base.json")
+        .exits(1)
+        .says("up from 8");
+    project.write("base.json", r#"{"version": 2}"#);
+    project
+        .call("verify k.ptx --baseline base.json")
+        .exits(2)
+        .says("update ptxlit");
+}

@@ -1,0 +1,122 @@
+//! The `[[verify]]` tables of ptxlit.toml.
+
+use crate::support::{Project, project_with, ptx};
+
+const RULES: &str = r#"
+[[verify]]
+files = "**/*.ptx"
+ptxas = ["11.8", "12.9"]
+arch = ["sm_80", "sm_90"]
+max-registers = 32
+
+[[verify]]
+files = "hopper"
+ptxas = "12.9"
+arch = "sm_90a"
+
+[[verify]]
+files = "*.part.ptx"
+exclude = true
+"#;
+
+fn library() -> Option<Project> {
+    let project = project_with(&["11.8", "12.9"])?;
+    project.write("ptxlit.toml", RULES);
+    project.write("plain.ptx", ptx("7.0", "sm_80", ""));
+    project.write("hopper/new.ptx", ptx("8.0", "sm_90a", ""));
+    project.write("body.part.ptx", "ret;");
+    Some(project)
+}
+
+#[test]
+fn each_file_gets_its_own_cells() {
+    let Some(project) = library() else { return };
+    project
+        .call("verify .")
+        .exits(0)
+        .says("Verified 2 files: 5 ok; 1 excluded");
+    project
+        .call("verify hopper/.. --ptxas 11.8")
+        .exits(0)
+        .says("not declared")
+        .says("2 ok");
+    project
+        .call("verify hopper --ptxas 11.8")
+        .exits(1)
+        .says("nothing was verified");
+    project
+        .call("verify body.part.ptx")
+        .exits(1)
+        .says("no header");
+}
+
+#[test]
+fn a_declared_cell_must_work() {
+    let Some(project) = library() else { return };
+    project.write("plain.ptx", ptx("8.0", "sm_80", ""));
+    project
+        .call("verify . --allow-unsupported")
+        .exits(1)
+        .says("declares that this works");
+    project.write("plain.ptx", ptx("7.8", "sm_90", ""));
+    project
+        .call("verify .")
+        .exits(1)
+        .says("cannot be assembled for sm_80");
+}
+
+#[test]
+fn a_later_limit_overrides_an_earlier_one() {
+    let Some(project) = library() else { return };
+    project.write(
+        "ptxlit.toml",
+        format!("{RULES}[[verify]]\nfiles = 'plain.ptx'\nmax-registers = 1"),
+    );
+    project
+        .call("verify .")
+        .exits(1)
+        .says("Failed 1 of 2")
+        .says("the limit is 1");
+    project.call("verify . --max-registers 32").exits(0);
+}
+
+#[test]
+fn a_limit_cannot_be_switched_off_by_a_typo() {
+    let Some(project) = library() else { return };
+    let with = |table: &str| {
+        project.write(
+            "ptxlit.toml",
+            format!("{RULES}[[verify]]\nno-spills = true\n{table}"),
+        )
+    };
+    with("files = 'hoper'");
+    project
+        .call("verify .")
+        .exits(1)
+        .says("table 4 match no .ptx file");
+    with("files = '**'\nkernel = '^j$'");
+    project
+        .call("verify plain.ptx")
+        .exits(1)
+        .says("no kernel matches `^j$`");
+    project.write("other.ptx", ptx("7.0", "sm_80", "").replace("k()", "j()"));
+    project.call("verify plain.ptx").exits(0);
+    with("files = '**'\nmax-register = 1");
+    project
+        .call("verify .")
+        .exits(2)
+        .says("did you mean `max-registers`");
+}
+
+#[test]
+fn the_example_kernels_keep_what_they_declare() {
+    let Some(project) = project_with(&["11.8", "12.0", "12.9", "13.4"]) else {
+        return;
+    };
+    project
+        .run([
+            "verify",
+            concat!(env!("CARGO_MANIFEST_DIR"), "/test-suites/kernels"),
+        ])
+        .exits(0);
+}
