@@ -12,9 +12,7 @@ use crate::diagnostic::style::{BAD, BOLD, DIM, GOOD, WARN};
 use crate::diagnostic::{count, relative};
 use crate::ptxas::Release;
 
-/// A longer first entry gets a line to itself, so that the table fits 80 columns.
-const NAME_WIDTH: usize = 30;
-const KERNEL_WIDTH: usize = 16;
+const PAGE_WIDTH: usize = 80;
 
 impl Report {
     /// The figures of each file, then the matrix.
@@ -23,7 +21,7 @@ impl Report {
             .files
             .iter()
             .map(|file| file.figures(self.shows_minimum));
-        let matrix = table(&self.matrix(), NAME_WIDTH, usize::MAX);
+        let matrix = table(&self.matrix(), usize::MAX);
         figures
             .filter(|text| !text.is_empty())
             .chain([matrix])
@@ -42,12 +40,13 @@ impl Report {
     }
 
     pub(crate) fn summary(&self) -> String {
-        let mut tally: BTreeMap<Status, usize> = BTreeMap::new();
-        self.cells()
-            .for_each(|cell| *tally.entry(cell.status).or_default() += 1);
+        let mut tally = BTreeMap::new();
+        for cell in self.cells() {
+            *tally.entry((cell.status, cell.word())).or_insert(0) += 1;
+        }
         let cells: Vec<String> = tally
             .iter()
-            .map(|(status, number)| format!("{number} {}", status.name()))
+            .map(|((_, word), number)| format!("{number} {word}"))
             .collect();
         let files = count(self.files.len(), "file");
         let verdict = match self.files.iter().filter(|file| !file.passed()).count() {
@@ -114,29 +113,27 @@ impl Report {
     }
 }
 
-impl Status {
-    fn name(self) -> &'static str {
-        match self {
-            Self::Ok => "ok",
-            Self::Invalid => "invalid",
-            Self::Unsupported => "unsupported",
-            Self::Crashed => "crashed",
-            Self::NotApplicable => "not applicable",
+impl Cell {
+    fn word(&self) -> &'static str {
+        match self.status {
+            Status::Ok if self.over_limit => "over limit",
+            Status::Ok => "ok",
+            Status::Invalid => "invalid",
+            Status::Unsupported => "unsupported",
+            Status::Crashed => "crashed",
+            Status::NotApplicable if self.declared == Some(false) => "not declared",
+            Status::NotApplicable => "not applicable",
         }
     }
-}
 
-impl Cell {
     fn label(&self) -> String {
-        let (style, name) = match self.status {
-            Status::Ok if self.over_limit => (BAD, "over limit"),
-            Status::Ok => (GOOD, self.status.name()),
-            Status::Unsupported => (WARN, self.status.name()),
-            Status::Invalid | Status::Crashed => (BAD, self.status.name()),
-            Status::NotApplicable if self.declared == Some(false) => (DIM, "not declared"),
-            Status::NotApplicable => (DIM, "n/a"),
+        let style = match self.status {
+            Status::Ok if !self.over_limit => GOOD,
+            Status::Ok | Status::Invalid | Status::Crashed => BAD,
+            Status::Unsupported => WARN,
+            Status::NotApplicable => DIM,
         };
-        format!("{style}{name}{style:#}")
+        format!("{style}{}{style:#}", self.word())
     }
 }
 
@@ -171,7 +168,7 @@ impl FileReport {
         let mut lines = if measured.is_empty() {
             String::new()
         } else {
-            table(&rows, KERNEL_WIDTH, 3)
+            table(&rows, 3)
         };
         let bounds: BTreeSet<_> = measured
             .iter()
@@ -218,26 +215,28 @@ impl FileReport {
     }
 }
 
-/// The first row is the heading. Columns from `first_number` on are set to the right.
-fn table(rows: &[Vec<String>], name_width: usize, first_number: usize) -> String {
+/// The first row is the heading. Columns from `first_number` on are set to the right. A first
+/// entry that would make the table wider than the page gets a line to itself.
+fn table(rows: &[Vec<String>], first_number: usize) -> String {
     let width = |entry: &str| {
         strip_str(entry)
             .map(|part| part.chars().count())
             .sum::<usize>()
     };
-    let fits = |&(column, entry): &(usize, &String)| column > 0 || width(entry) <= name_width;
-    let mut widths = vec![0; rows[0].len()];
-    for (column, entry) in rows
-        .iter()
-        .flat_map(|row| row.iter().enumerate().filter(fits))
-    {
-        widths[column] = widths[column].max(width(entry));
-    }
+    let column = |index: usize| rows.iter().map(move |row| width(&row[index]));
+    let mut widths: Vec<usize> = (0..rows[0].len())
+        .map(|index| column(index).max().unwrap_or(0))
+        .collect();
+    let room =
+        PAGE_WIDTH.saturating_sub(2 + widths[1..].iter().map(|width| width + 2).sum::<usize>());
+    widths[0] = column(0)
+        .filter(|&name| name <= room)
+        .fold(width(&rows[0][0]), usize::max);
     let mut text = String::new();
     for (index, row) in rows.iter().enumerate() {
         let mut line = String::new();
         for (column, entry) in row.iter().enumerate() {
-            if !fits(&(column, entry)) {
+            if width(entry) > widths[column] {
                 if rows[index.saturating_sub(1)][0] != *entry {
                     text.extend([entry, "\n"]);
                 }
