@@ -6,6 +6,7 @@
 mod cache;
 mod cli;
 mod diagnostic;
+mod filecheck;
 mod files;
 mod process;
 mod ptx;

@@ -1,6 +1,7 @@
 //! Arguments in, exit status out. Each subcommand has its own file.
 
 mod cache;
+mod filecheck;
 mod ptxas_options;
 mod sass;
 mod status;
@@ -29,6 +30,10 @@ enum Command {
 
 /// Runs ptxlit with the given command line, whose first word is the program's name.
 pub fn main(args: Vec<OsString>) -> ExitCode {
+    // Before clap, whose set-up would be much of a small FileCheck call.
+    if let Some((program_name, args)) = filecheck::requested(&args) {
+        return filecheck::main(program_name, args);
+    }
     let result = match Command::parse_from(args) {
         Command::Toolchain(args) => toolchain::main(args),
         Command::Verify(args) => verify::main(*args),

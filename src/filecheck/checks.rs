@@ -1,0 +1,320 @@
+//! Reads a check file, and the options that add to it, into directives that are ready to match.
+
+use std::ops::Range;
+
+use super::cursor::{Cursor, Parsed, bytes, fault};
+use super::defines::Defines;
+use super::pattern::{Capture, Part, Patterns};
+use super::printer::Printer;
+use super::scan::{Form, Found, Kind, Scanner};
+use super::source::Source;
+use super::tokens::{STRAY_BRACKET, find_opening};
+use super::variables::Variables;
+use super::{FAILED, Options, Status, UNUSABLE};
+
+const IMPLICIT_OPTION: &str = "-implicit-check-not='";
+const IMPLICIT_PREFIX: &str = "IMPLICIT-CHECK-NOT";
+
+/// Every text that directives are read from.
+pub(super) struct CheckSources {
+    pub(super) file: Source,
+    implicit: Vec<Source>,
+    defines: Defines,
+}
+
+impl CheckSources {
+    pub(super) fn new(file: Source, options: &Options) -> Self {
+        let spelled = |pattern| Source::new("command line", bytes!(IMPLICIT_OPTION, pattern, "'"));
+        let implicit = options.implicit_check_not.iter().map(spelled).collect();
+        Self {
+            file,
+            implicit,
+            defines: Defines::new(&options.defines),
+        }
+    }
+
+    pub(super) fn of(&self, directive: &Directive) -> &Source {
+        match directive.origin {
+            Origin::Line(_) => &self.file,
+            Origin::Implicit(index) => &self.implicit[index as usize],
+        }
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(super) enum Origin {
+    /// A line of the check file.
+    Line(u32),
+    /// An `--implicit-check-not`, counted from 0.
+    Implicit(u32),
+}
+
+pub(super) struct Directive<'a> {
+    pub(super) kind: Kind,
+    pub(super) origin: Origin,
+    pub(super) prefix: &'a str,
+    /// The pattern, as a slice of its source.
+    pub(super) text: &'a [u8],
+    /// None if the pattern is `text` and nothing else.
+    parts: Range<u32>,
+    pub(super) is_literal: bool,
+    pub(super) is_full_line: bool,
+}
+
+impl Directive<'_> {
+    pub(super) fn line(&self) -> Option<usize> {
+        match self.origin {
+            Origin::Line(line) => Some(line as usize),
+            Origin::Implicit(_) => None,
+        }
+    }
+
+    /// Whether it matches at one place in order, where NOT and DAG lie between such places.
+    pub(super) fn is_ordered(&self) -> bool {
+        !matches!(self.kind, Kind::Not | Kind::Dag)
+    }
+}
+
+pub(super) struct Checks<'a> {
+    pub(super) directives: Vec<Directive<'a>>,
+    /// These stand before each ordered directive.
+    pub(super) implicit: Vec<Directive<'a>>,
+    pub(super) patterns: Patterns<'a>,
+}
+
+impl<'a> Checks<'a> {
+    /// Also returns the variables, with the values from the command line. Prints what is wrong.
+    pub(super) fn read(
+        sources: &'a CheckSources,
+        options: &'a Options,
+        printer: &mut Printer,
+    ) -> Result<(Self, Variables<'a>), Status> {
+        let mut refuse = |source: &Source, faults: Vec<_>| {
+            printer.faults(source, &faults);
+            if faults
+                .iter()
+                .any(|fault| fault.message == STRAY_BRACKET.as_bytes())
+            {
+                FAILED
+            } else {
+                UNUSABLE
+            }
+        };
+        let variables = sources
+            .defines
+            .variables()
+            .map_err(|faults| refuse(&sources.defines.source, faults))?;
+        let mut checks = Self {
+            directives: Vec::new(),
+            implicit: Vec::new(),
+            patterns: Patterns::default(),
+        };
+        checks.patterns.ignore_case = options.ignore_case;
+        let mut reader = Reader {
+            checks,
+            variables,
+            options,
+            has_ordered: false,
+        };
+        for (index, source) in (0..).zip(&sources.implicit) {
+            if let Err(faults) = reader.implicit(index, source)
+                && refuse(source, faults) == FAILED
+            {
+                return Err(FAILED);
+            }
+        }
+
+        let text = &sources.file.text;
+        let mut unused: Vec<&str> = options.check_prefixes().collect();
+        let mut scanner = Scanner::new(text, options);
+        for found in scanner.by_ref().filter(|found| found.form != Form::Comment) {
+            unused.retain(|prefix| *prefix != found.prefix);
+            reader
+                .directive(text, found)
+                .map_err(|faults| refuse(&sources.file, faults))?;
+        }
+        require_prefixes(unused, options).map_err(|message| {
+            printer.write(message);
+            UNUSABLE
+        })?;
+
+        let Reader {
+            mut checks,
+            variables,
+            ..
+        } = reader;
+        if !options.implicit_check_not.is_empty()
+            || checks
+                .directives
+                .last()
+                .is_some_and(|last| !last.is_ordered())
+        {
+            let at = scanner.offset();
+            let origin = Origin::Line(sources.file.line_number(at) as u32);
+            checks
+                .directives
+                .push(plain_directive(Kind::End, origin, "", &text[at..at]));
+        }
+        Ok((checks, variables))
+    }
+
+    pub(super) fn parts(&self, directive: &Directive) -> &[Part<'a>] {
+        &self.patterns.parts[directive.parts.start as usize..directive.parts.end as usize]
+    }
+
+    /// The groups of `directive` that define variables.
+    pub(super) fn captures(&self, directive: &Directive) -> impl Iterator<Item = (usize, Capture)> {
+        self.parts(directive).iter().filter_map(|part| match *part {
+            Part::Group { group, capture } => Some((group, capture?)),
+            _ => None,
+        })
+    }
+}
+
+fn plain_directive<'a>(
+    kind: Kind,
+    origin: Origin,
+    prefix: &'a str,
+    text: &'a [u8],
+) -> Directive<'a> {
+    Directive {
+        kind,
+        origin,
+        prefix,
+        text,
+        parts: 0..0,
+        is_literal: false,
+        is_full_line: false,
+    }
+}
+
+fn require_prefixes(mut unused: Vec<&str>, options: &Options) -> Result<(), String> {
+    let all_unused = unused.len() == options.check_prefixes().count();
+    let is_only_implicit =
+        options.given_check_prefixes.is_empty() && !options.implicit_check_not.is_empty();
+    if unused.is_empty() || is_only_implicit || (options.allow_unused_prefixes && !all_unused) {
+        return Ok(());
+    }
+    unused.sort_unstable();
+    let plural = if unused.len() > 1 { "es" } else { "" };
+    Err(format!(
+        "error: no check strings found with prefix{plural} '{}:'\n",
+        unused.join(":', '")
+    ))
+}
+
+struct Reader<'a> {
+    checks: Checks<'a>,
+    variables: Variables<'a>,
+    options: &'a Options,
+    has_ordered: bool,
+}
+
+impl<'a> Reader<'a> {
+    /// LLVM reports a fault here but goes on, with the pattern up to the fault.
+    fn implicit(&mut self, index: u32, source: &'a Source) -> Parsed<'a, ()> {
+        let mut text = Cursor(&source.text[IMPLICIT_OPTION.len()..source.text.len() - 1]);
+        if !self.options.keeps_outer_blanks() {
+            text.drop_trailing_blanks();
+        }
+        let mut directive =
+            plain_directive(Kind::Not, Origin::Implicit(index), IMPLICIT_PREFIX, text.0);
+        let first_part = self.checks.patterns.parts.len();
+        let parsed = self.pattern(&mut directive);
+        let parts = &self.checks.patterns.parts;
+        if parsed.is_err() {
+            if matches!(parts[first_part..], [] | [.., Part::Group { .. }]) {
+                return parsed;
+            }
+            directive.parts = first_part as u32..parts.len() as u32;
+        }
+        self.checks.implicit.push(directive);
+        parsed
+    }
+
+    fn directive(&mut self, text: &'a [u8], found: Found<'a>) -> Parsed<'a, ()> {
+        let Found { prefix, .. } = found;
+        let (head, after_head) = (&text[found.head.clone()], &text[found.head.end..]);
+        let (kind, is_literal) = match found.form {
+            Form::Check { kind, is_literal } => (kind, is_literal),
+            Form::Comment => return Ok(()),
+            Form::Misspelled => return fault(head, bytes!("misspelled directive '", head, "'")),
+            Form::CombinedWithNot => {
+                return fault(
+                    after_head,
+                    format!("unsupported -NOT combo on prefix '{prefix}'"),
+                );
+            }
+            Form::BadCount => {
+                return fault(
+                    after_head,
+                    format!("invalid count in -COUNT specification on prefix '{prefix}'"),
+                );
+            }
+        };
+        // If the file ends at the colon, LLVM takes all after the prefix for the pattern.
+        let pattern = if after_head.is_empty() {
+            &head[prefix.len()..]
+        } else {
+            &text[found.pattern]
+        };
+        let mut directive = plain_directive(kind, Origin::Line(found.line as u32), prefix, pattern);
+        directive.is_literal = is_literal;
+        self.pattern(&mut directive)?;
+
+        let has_variable = |part: &Part| match part {
+            Part::Group { capture, .. } => capture.is_some_and(|capture| capture.format.is_none()),
+            _ => matches!(part, Part::Use { .. } | Part::Number { .. }),
+        };
+        match kind {
+            Kind::Label if self.checks.parts(&directive).iter().any(has_variable) => fault(
+                head,
+                format!("found '{prefix}-LABEL:' with variable definition or use"),
+            ),
+            Kind::Next | Kind::Same | Kind::Empty if !self.has_ordered => fault(
+                head,
+                format!(
+                    "found '{prefix}{}' without previous '{prefix}: line",
+                    kind.suffix()
+                ),
+            ),
+            _ => {
+                self.has_ordered |= directive.is_ordered();
+                self.checks.directives.push(directive);
+                Ok(())
+            }
+        }
+    }
+
+    fn pattern(&mut self, directive: &mut Directive<'a>) -> Parsed<'a, ()> {
+        let Directive {
+            text, prefix, kind, ..
+        } = *directive;
+        match (kind == Kind::Empty, text.is_empty()) {
+            (true, true) => return Ok(()),
+            (true, false) => {
+                return fault(
+                    text,
+                    format!("found non-empty check string for empty check with prefix '{prefix}:'"),
+                );
+            }
+            (false, true) => {
+                return fault(
+                    text,
+                    format!("found empty check string with prefix '{prefix}:'"),
+                );
+            }
+            (false, false) if directive.is_literal => return Ok(()),
+            (false, false) => {}
+        }
+        directive.is_full_line = self.options.match_full_lines && kind != Kind::Not;
+        if find_opening(text).is_some() {
+            let parts = self
+                .checks
+                .patterns
+                .parse(text, directive.line(), &mut self.variables)?;
+            directive.parts = parts.start as u32..parts.end as u32;
+        }
+        Ok(())
+    }
+}

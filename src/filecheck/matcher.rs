@@ -1,0 +1,284 @@
+//! Finds one directive's pattern in the input, with the variables' current values.
+
+use std::ops::Range;
+
+use super::Options;
+use super::checks::{Checks, Directive};
+use super::cursor::{Fault, Parsed, bytes};
+use super::numeric::Expression;
+use super::pattern::{Part, spelled_as_regex};
+use super::regex::{ByteSet, Haystack, Look, Program, Searcher, Stop, UNBOUNDED, find_text};
+use super::scan::Kind;
+use super::variables::Variables;
+
+/// Why a pattern has no match.
+pub(super) enum Miss<'a> {
+    NotFound,
+    /// A variable is undefined, or a value cannot be written.
+    Invalid(Vec<Fault<'a>>),
+    Stopped(Stop),
+}
+
+/// What a variable or an expression in a pattern stands for now.
+pub(super) enum Substitution<'a> {
+    Text { name: &'a [u8], value: &'a [u8] },
+    Number { expression: &'a [u8], value: String },
+}
+
+pub(super) struct Matcher<'a> {
+    pub(super) checks: &'a Checks<'a>,
+    pub(super) variables: Variables<'a>,
+    /// Makes what has no value match anything within a line, to align a diff.
+    pub(super) is_lenient: bool,
+    pub(super) cancelled: &'a dyn Fn() -> bool,
+    options: &'a Options,
+    input: Haystack<'a>,
+    program: Program,
+    searcher: Searcher,
+    /// Where the last search began, which its groups are relative to.
+    searched_from: usize,
+}
+
+impl<'a> Matcher<'a> {
+    pub(super) fn new(
+        checks: &'a Checks<'a>,
+        variables: Variables<'a>,
+        options: &'a Options,
+        input: Haystack<'a>,
+        cancelled: &'a dyn Fn() -> bool,
+    ) -> Self {
+        let (program, searcher) = Default::default();
+        Self {
+            checks,
+            variables,
+            is_lenient: false,
+            cancelled,
+            options,
+            input,
+            program,
+            searcher,
+            searched_from: 0,
+        }
+    }
+
+    /// The first match within `range`, whose ends count as ends of lines. Defines its variables.
+    pub(super) fn find(
+        &mut self,
+        directive: &Directive<'a>,
+        range: Range<usize>,
+    ) -> Result<Range<usize>, Miss<'a>> {
+        let text = &self.input.text[range.clone()];
+        let is_plain_text = self.checks.parts(directive).is_empty() && !directive.is_full_line;
+        let found = match directive.kind {
+            Kind::End => Some(text.len()..text.len()),
+            Kind::Empty => empty_line(text).map(|at| at..at),
+            _ if is_plain_text && !self.options.ignore_case => {
+                find_text(text, directive.text).map(|at| at..at + directive.text.len())
+            }
+            _ => self.search(directive, range.clone())?,
+        };
+        found
+            .map(|span| range.start + span.start..range.start + span.end)
+            .ok_or(Miss::NotFound)
+    }
+
+    fn search(
+        &mut self,
+        directive: &Directive<'a>,
+        range: Range<usize>,
+    ) -> Result<Option<Range<usize>>, Miss<'a>> {
+        self.assemble(directive).map_err(Miss::Invalid)?;
+        // A pattern of nothing but empty variables is an empty regex, which LLVM never matches.
+        if self.program.is_empty() {
+            return Ok(None);
+        }
+        self.searched_from = range.start;
+        let haystack = Haystack {
+            text: &self.input.text[range.clone()],
+            original: &self.input.original[range],
+        };
+        let found = self
+            .searcher
+            .find(&self.program, haystack, self.cancelled)
+            .map_err(Miss::Stopped)?;
+        if found.is_some() {
+            for (group, capture) in self.checks.captures(directive) {
+                let text = &haystack.original[self.searcher.group(group)];
+                match capture.format {
+                    None => self.variables.set_text(capture.variable, text),
+                    Some(format) => match format.read(text) {
+                        Some(number) => self.variables.set_number(capture.variable, number),
+                        None => self.variables.unset(capture.variable),
+                    },
+                }
+            }
+        }
+        Ok(found)
+    }
+
+    fn assemble(&mut self, directive: &Directive<'a>) -> Parsed<'a, ()> {
+        let Self {
+            checks,
+            variables,
+            program,
+            options,
+            is_lenient,
+            ..
+        } = self;
+        let pad = |program: &mut Program| {
+            if !options.strict_whitespace {
+                program.push_run(ByteSet::of(b' '), 0, UNBOUNDED);
+            }
+        };
+        let mut faults = Vec::new();
+        let mut push = |program: &mut Program, part: &Part<'a>| {
+            if matches!(part, Part::Use { .. } | Part::Number { .. }) {
+                variables.line = directive.line().or(variables.line);
+            }
+            match push_part(program, part, checks, variables) {
+                Err(_) if *is_lenient => program.push_run(ByteSet::WITHIN_LINE, 0, UNBOUNDED),
+                Err(more) => faults.extend(more),
+                Ok(()) => {}
+            }
+        };
+
+        program.clear();
+        if directive.is_full_line {
+            program.push_look(Look::LineStart);
+            pad(program);
+        }
+        let mut parts = checks.parts(directive).iter();
+        if parts.len() == 0 {
+            push(program, &Part::Text(directive.text));
+        }
+        while let Some(part) = parts.next() {
+            match part {
+                Part::Group { .. } => program.push_group(|program| {
+                    parts
+                        .next()
+                        .into_iter()
+                        .for_each(|part| push(program, part))
+                }),
+                _ => push(program, part),
+            }
+        }
+        if directive.is_full_line {
+            pad(program);
+            program.push_look(Look::LineEnd);
+        }
+        if faults.is_empty() {
+            Ok(())
+        } else {
+            Err(faults)
+        }
+    }
+
+    /// The variables that the last match, which was of `directive`, defined, in input order.
+    pub(super) fn captured(&self, directive: &Directive) -> Vec<(&'a [u8], Range<usize>)> {
+        let mut captured: Vec<(bool, &[u8], Range<usize>)> = Vec::new();
+        for (group, capture) in self.checks.captures(directive) {
+            let (name, span) = (
+                self.variables.name(capture.variable),
+                self.searcher.group(group),
+            );
+            captured.retain(|(_, earlier, _)| *earlier != name);
+            captured.push((
+                capture.format.is_some(),
+                name,
+                self.searched_from + span.start..self.searched_from + span.end,
+            ));
+        }
+        captured.sort_by_key(|(is_number, name, span)| (span.start, *is_number, *name));
+        captured
+            .into_iter()
+            .map(|(_, name, span)| (name, span))
+            .collect()
+    }
+
+    /// Those of `directive` that have a value.
+    pub(super) fn substitutions(
+        &self,
+        directive: &Directive,
+    ) -> impl Iterator<Item = Substitution<'a>> {
+        self.checks
+            .parts(directive)
+            .iter()
+            .filter_map(|part| match *part {
+                Part::Use { variable, name } => Some(Substitution::Text {
+                    name,
+                    value: self.variables.text(variable)?,
+                }),
+                Part::Number { expression } => {
+                    let expression = &self.checks.patterns.expressions[expression];
+                    let value = expression.written(&self.variables).ok()?;
+                    Some(Substitution::Number {
+                        expression: expression.text,
+                        value,
+                    })
+                }
+                _ => None,
+            })
+    }
+
+    /// What LLVM holds the input against to find a "possible intended match".
+    pub(super) fn example(&self, directive: &Directive) -> Vec<u8> {
+        let spelled = |parts| spelled_as_regex(parts, &self.checks.patterns.pieces);
+        let whole = [Part::Text(directive.text)];
+        let parts = self.checks.parts(directive);
+        if directive.kind == Kind::Empty {
+            b"(\n$)".to_vec()
+        } else if directive.is_full_line {
+            let pad = if self.options.strict_whitespace {
+                ""
+            } else {
+                " *"
+            };
+            bytes!(
+                "^",
+                pad,
+                spelled(if parts.is_empty() { &whole } else { parts }),
+                pad,
+                "$"
+            )
+        } else if parts.is_empty() {
+            directive.text.to_vec()
+        } else {
+            spelled(parts)
+        }
+    }
+}
+
+fn push_part<'a>(
+    program: &mut Program,
+    part: &Part<'a>,
+    checks: &Checks<'a>,
+    variables: &Variables,
+) -> Parsed<'a, ()> {
+    let patterns = &checks.patterns;
+    match *part {
+        Part::Text(text) => program.push_text(text, patterns.ignore_case),
+        Part::Regex { piece } => program.append(&patterns.pieces[piece].program),
+        Part::BackReference { group } => program.push_back_reference(group),
+        Part::Use { variable, name } => match variables.text(variable) {
+            Some(text) => program.push_text(text, patterns.ignore_case),
+            None => return Expression::undefined(name),
+        },
+        Part::Number { expression } => {
+            program.push_text(
+                patterns.expressions[expression]
+                    .written(variables)?
+                    .as_bytes(),
+                patterns.ignore_case,
+            );
+        }
+        Part::Group { .. } => unreachable!("groups of parts do not nest"),
+    }
+    Ok(())
+}
+
+/// The start of the first empty line after a line break. The end of the text counts as one.
+fn empty_line(text: &[u8]) -> Option<usize> {
+    memchr::memchr_iter(b'\n', text)
+        .map(|at| at + 1)
+        .find(|&at| Look::LineEnd.holds(text, at))
+}

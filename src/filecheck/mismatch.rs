@@ -1,0 +1,224 @@
+//! Expected against actual lines, for a run of NEXT and EMPTY directives that failed.
+
+use std::ffi::OsStr;
+use std::ops::Range;
+use std::os::unix::ffi::OsStrExt;
+use std::path::PathBuf;
+
+use super::checks::Directive;
+use super::matcher::Matcher;
+use super::report::Reporter;
+use super::scan::Kind;
+use super::source::Source;
+
+/// Agreeing lines shown on each side of a difference.
+const CONTEXT: usize = 2;
+const MAX_SHOWN: usize = 30;
+/// The most directives compared.
+const MAX_EXPECTED: usize = 500;
+/// The most lines of both sides together that are skipped to find agreement again.
+const MAX_SKIPPED: usize = 64;
+
+/// How a run of NEXT and EMPTY directives differs from the input.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) struct Mismatch {
+    /// As the command line gives it.
+    pub(crate) check_file: PathBuf,
+    /// The line of the directive that failed.
+    pub(crate) line: usize,
+    /// The differences and a little context. Where agreeing lines are left out, numbers jump.
+    pub(crate) diff: Vec<DiffLine>,
+    /// How many more lines differ than `diff` holds.
+    pub(crate) omitted: usize,
+}
+
+/// Texts are as FileCheck compares them, with blanks collapsed, and trimmed.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub(crate) enum DiffLine {
+    /// `text` is the input's.
+    Same {
+        check_line: usize,
+        input_line: usize,
+        text: String,
+    },
+    /// `text` is the pattern, and empty for an EMPTY directive.
+    Expected {
+        check_line: usize,
+        text: String,
+    },
+    Actual {
+        input_line: usize,
+        text: String,
+    },
+}
+
+/// Compares the run from directive `failed` on with the lines that start within `range`.
+pub(super) fn align<'a>(
+    matcher: &mut Matcher<'a>,
+    reporter: &Reporter<'a>,
+    failed: usize,
+    range: Range<usize>,
+) -> Mismatch {
+    let (before, after) = matcher.checks.directives.split_at(failed);
+    let input = reporter.input;
+    let first_line = input.line_number(range.start) + 1;
+    // The range ends in the line of the next label, which is no part of this run.
+    let end_line = if range.end == input.text.len() {
+        input.line_count() + 1
+    } else {
+        input.line_number(range.end)
+    };
+    let run = after.iter().filter(|directive| starts_line(directive));
+    let expected: Vec<_> = run
+        .take_while(|directive| directive.kind.is_on_next_line())
+        .take(MAX_EXPECTED)
+        .collect();
+
+    let mut diff = Vec::new();
+    for (directive, line) in before
+        .iter()
+        .rev()
+        .filter(|directive| starts_line(directive))
+        .zip((1..first_line).rev())
+        .take(CONTEXT)
+    {
+        if directive.kind != Kind::Dag {
+            diff.insert(0, same(directive, input, line));
+        }
+        if !directive.kind.is_on_next_line() {
+            break;
+        }
+    }
+
+    // Aligning defines variables, which must not reach the directives after the next label.
+    let variables = matcher.variables.clone();
+    matcher.is_lenient = true;
+    Aligner {
+        matcher,
+        input,
+        diff: &mut diff,
+    }
+    .align(&expected, first_line..end_line.max(first_line));
+    (matcher.is_lenient, matcher.variables) = (false, variables);
+
+    let omitted = shorten(&mut diff);
+    let check_file = OsStr::from_bytes(&reporter.sources.file.name).into();
+    Mismatch {
+        check_file,
+        line: after[0].line().unwrap_or_default(),
+        diff,
+        omitted,
+    }
+}
+
+fn starts_line(directive: &Directive) -> bool {
+    !matches!(directive.kind, Kind::Same | Kind::Not)
+}
+
+struct Aligner<'a, 'm> {
+    matcher: &'m mut Matcher<'a>,
+    input: &'a Source,
+    diff: &'m mut Vec<DiffLine>,
+}
+
+impl<'a> Aligner<'a, '_> {
+    /// Goes from each agreement to the nearest next one, so that variables are defined in order.
+    fn align(&mut self, mut expected: &[&Directive<'a>], mut lines: Range<usize>) {
+        while !expected.is_empty() && !(self.matcher.cancelled)() {
+            let agreement = self.nearest_agreement(expected, lines.clone());
+            let replaced = expected.len().min(MAX_SKIPPED / 2);
+            let (directives, skipped) = agreement.unwrap_or((replaced, replaced.min(lines.len())));
+            self.diff.extend(
+                expected[..directives]
+                    .iter()
+                    .map(|directive| DiffLine::Expected {
+                        check_line: directive.line().unwrap_or_default(),
+                        text: shown(directive.text),
+                    }),
+            );
+            let actual = |line| DiffLine::Actual {
+                input_line: line,
+                text: shown(self.input.line(line)),
+            };
+            self.diff.extend(lines.by_ref().take(skipped).map(actual));
+            expected = &expected[directives..];
+            if agreement.is_some() {
+                self.diff.push(same(expected[0], self.input, lines.start));
+                expected = &expected[1..];
+                lines.start += 1;
+            }
+        }
+    }
+
+    /// How many directives and lines to skip for the next of each to match.
+    fn nearest_agreement(
+        &mut self,
+        expected: &[&Directive<'a>],
+        lines: Range<usize>,
+    ) -> Option<(usize, usize)> {
+        for total in 0..=MAX_SKIPPED {
+            // Skipping as many on each side is the likeliest: lines that changed.
+            let mut splits: Vec<usize> = (total.saturating_sub(lines.len().checked_sub(1)?)
+                ..expected.len().min(total + 1))
+                .collect();
+            splits.sort_by_key(|&directives| (2 * directives).abs_diff(total));
+            let agrees = |&directives: &usize| {
+                self.matches(expected[directives], lines.start + total - directives)
+            };
+            if let Some(directives) = splits.into_iter().find(agrees) {
+                return Some((directives, total - directives));
+            }
+            // What a directive that is skipped would define is unknown.
+            for (_, capture) in expected
+                .get(total)
+                .into_iter()
+                .flat_map(|skipped| self.matcher.checks.captures(skipped))
+            {
+                self.matcher.variables.unset(capture.variable);
+            }
+        }
+        None
+    }
+
+    fn matches(&mut self, directive: &Directive<'a>, number: usize) -> bool {
+        let line = self.input.line(number);
+        let line = line.strip_suffix(b"\n").unwrap_or(line);
+        let start = self.input.offset_of(line);
+        match directive.kind {
+            Kind::Empty => line.is_empty(),
+            _ => self
+                .matcher
+                .find(directive, start..start + line.len())
+                .is_ok(),
+        }
+    }
+}
+
+fn same(directive: &Directive, input: &Source, line: usize) -> DiffLine {
+    DiffLine::Same {
+        check_line: directive.line().unwrap_or_default(),
+        input_line: line,
+        text: shown(input.line(line)),
+    }
+}
+
+fn shown(text: &[u8]) -> String {
+    String::from_utf8_lossy(text.trim_ascii()).into_owned()
+}
+
+/// Drops agreeing lines far from a difference, then all past the limit, and returns how many of
+/// those differ.
+fn shorten(diff: &mut Vec<DiffLine>) -> usize {
+    let differs = |line: &DiffLine| !matches!(line, DiffLine::Same { .. });
+    let is_near = |index: usize| {
+        diff[index.saturating_sub(CONTEXT)..]
+            .iter()
+            .take(index.min(CONTEXT) + CONTEXT + 1)
+            .any(differs)
+    };
+    let mut kept = (0..diff.len()).map(is_near).collect::<Vec<_>>().into_iter();
+    diff.retain(|_| kept.next() == Some(true));
+    diff.drain(diff.len().min(MAX_SHOWN)..)
+        .filter(differs)
+        .count()
+}

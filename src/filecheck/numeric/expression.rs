@@ -1,0 +1,125 @@
+//! Expressions in postfix order, so that a long one needs no recursion.
+
+use num_bigint::BigInt;
+use num_traits::CheckedDiv;
+
+use super::Format;
+use crate::filecheck::cursor::{Fault, Parsed, bytes, fault};
+use crate::filecheck::variables::{Id, Variables};
+
+const OVERFLOW: &str = "unable to substitute variable or numeric expression: overflow error";
+
+#[derive(Clone, Copy)]
+pub(super) enum Operator {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Min,
+    Max,
+}
+
+pub(super) enum Term {
+    Literal(BigInt),
+    Variable(Id, Format),
+    Line,
+    Apply(Operator),
+}
+
+pub(crate) struct Expression<'a> {
+    /// The whole block, as messages quote it.
+    pub(crate) text: &'a [u8],
+    pub(super) format: Format,
+    /// Each with its text.
+    pub(super) terms: Vec<(Term, &'a [u8])>,
+}
+
+impl<'a> Expression<'a> {
+    /// Fails with every undefined variable, and for a division by zero.
+    pub(crate) fn value(&self, variables: &Variables) -> Parsed<'a, BigInt> {
+        let leaf = |term: &Term, name| {
+            let value = match term {
+                Term::Literal(value) => Some(value.clone()),
+                Term::Variable(id, _) => variables.number(*id).cloned(),
+                _ => variables.line.map(BigInt::from),
+            };
+            value.map_or_else(|| Self::undefined(name), Ok)
+        };
+        fold(
+            &self.terms,
+            leaf,
+            |operator, _, left, right| match operator {
+                Operator::Add => Ok(left + right),
+                Operator::Sub => Ok(left - right),
+                Operator::Mul => Ok(left * right),
+                Operator::Div => CheckedDiv::checked_div(&left, &right)
+                    .map_or_else(|| fault(self.text, OVERFLOW), Ok),
+                Operator::Min => Ok(left.min(right)),
+                Operator::Max => Ok(left.max(right)),
+            },
+        )
+    }
+
+    /// The text that the input must have.
+    pub(crate) fn written(&self, variables: &Variables) -> Parsed<'a, String> {
+        self.format
+            .write(&self.value(variables)?)
+            .map_or_else(|| fault(self.text, OVERFLOW), Ok)
+    }
+
+    /// The fault of using the variable `name`, of either sort, while it has no value.
+    pub(crate) fn undefined<T>(name: &[u8]) -> Parsed<'_, T> {
+        fault(name, bytes!("undefined variable: ", name))
+    }
+}
+
+/// The format that the variables in `terms` share, if there are any.
+pub(super) fn implicit_format<'a>(terms: &[(Term, &'a [u8])]) -> Parsed<'a, Option<Format>> {
+    let leaf = |term: &Term, text| match term {
+        Term::Variable(_, format) => Ok((Some(*format), text)),
+        Term::Line => Ok((Some(Format::default()), text)),
+        _ => Ok((None, text)),
+    };
+    let shared = fold(terms, leaf, |_, text, left, right| match (left, right) {
+        ((Some(one), left), (Some(other), right)) if one != other => {
+            let sides = bytes!(
+                "'",
+                left,
+                format!("' ({one}) and '"),
+                right,
+                format!("' ({other})")
+            );
+            fault(
+                text,
+                bytes!(
+                    "implicit format conflict between ",
+                    sides,
+                    ", need an explicit format specifier"
+                ),
+            )
+        }
+        _ => Ok((left.0.or(right.0), text)),
+    });
+    Ok(shared?.0)
+}
+
+/// Evaluates `terms`, and goes on after a fault to find those in other operands.
+fn fold<'a, T>(
+    terms: &[(Term, &'a [u8])],
+    leaf: impl Fn(&Term, &'a [u8]) -> Parsed<'a, T>,
+    apply: impl Fn(Operator, &'a [u8], T, T) -> Parsed<'a, T>,
+) -> Parsed<'a, T> {
+    let mut faults: Vec<Fault> = Vec::new();
+    let mut operands: Vec<Option<T>> = Vec::new();
+    for (term, text) in terms {
+        let result = match term {
+            Term::Apply(operator) => match (operands.pop().flatten(), operands.pop().flatten()) {
+                (Some(right), Some(left)) => apply(*operator, text, left, right),
+                _ => Err(Vec::new()),
+            },
+            _ => leaf(term, text),
+        };
+        operands.push(result.map_err(|more| faults.extend(more)).ok());
+    }
+    operands.pop().flatten().ok_or(faults)
+}

@@ -1,0 +1,9 @@
+//! Numeric blocks: `[[#%format,NAME:expression]]`, on integers of any size.
+
+mod expression;
+mod format;
+mod parse;
+
+pub(super) use expression::Expression;
+pub(super) use format::Format;
+pub(super) use parse::{Block, Syntax, parse, unsigned_literal};

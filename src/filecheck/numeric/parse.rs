@@ -1,0 +1,341 @@
+//! The syntax of a numeric block.
+
+use bstr::ByteSlice;
+use num_bigint::BigInt;
+
+use super::expression::{Operator, Term, implicit_format};
+use super::{Expression, Format};
+use crate::filecheck::cursor::{Cursor, Parsed, bytes, fault};
+use crate::filecheck::variables::{self, Id, LINE, Numeric, Variables};
+
+const MAX_DEPTH: usize = 100;
+const MISSING_OPERAND: &str = "missing operand in expression";
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Syntax {
+    /// `[[#...]]`
+    Full,
+    /// `[[@LINE]]`, `[[@LINE+n]]` or `[[@LINE-n]]`
+    LineOffset,
+}
+
+pub(crate) struct Block<'a> {
+    pub(crate) format: Format,
+    pub(crate) defines: Option<Id>,
+    /// Without one, any number matches.
+    pub(crate) expression: Option<Expression<'a>>,
+}
+
+/// Reads a block without its brackets and `#`. `line` is absent on the command line.
+pub(crate) fn parse<'a>(
+    text: &'a [u8],
+    syntax: Syntax,
+    line: Option<usize>,
+    variables: &mut Variables<'a>,
+) -> Parsed<'a, Block<'a>> {
+    // A comma after a parenthesis separates arguments.
+    let ((mut format, is_explicit), rest) = match text.iter().position(|byte| b",(".contains(byte))
+    {
+        Some(at) if text[at] == b',' => (Format::parse(&text[..at])?, &text[at + 1..]),
+        _ => ((Format::default(), false), text),
+    };
+    let (name, rest) = rest
+        .find_byte(b':')
+        .map_or((None, rest), |at| (Some(&rest[..at]), &rest[at + 1..]));
+
+    let mut parser = Parser {
+        rest: Cursor(rest),
+        line,
+        variables,
+        terms: Vec::new(),
+        depth: 0,
+    };
+    parser.whole(syntax)?;
+    let terms = parser.terms;
+    if !is_explicit && !terms.is_empty() {
+        format = implicit_format(&terms)?.unwrap_or(format);
+    }
+    let defines = name
+        .map(|name| define(name, Numeric { format, line }, variables))
+        .transpose()?;
+    let expression = (!terms.is_empty()).then_some(Expression {
+        text,
+        format,
+        terms,
+    });
+    Ok(Block {
+        format,
+        defines,
+        expression,
+    })
+}
+
+/// Reads digits in the base that their prefix gives: `0x`, `0b`, `0o` or `0`, else ten.
+pub(crate) fn unsigned_literal(rest: &mut Cursor) -> Option<BigInt> {
+    let (radix, prefix_length) = match rest.0 {
+        [b'0', b'x' | b'X', ..] => (16, 2),
+        [b'0', b'b' | b'B', ..] => (2, 2),
+        [b'0', b'o', ..] => (8, 2),
+        [b'0', b'0'..=b'9', ..] => (8, 1),
+        _ => (10, 0),
+    };
+    rest.take(prefix_length);
+    digits(rest, radix)
+}
+
+fn digits(rest: &mut Cursor, radix: u32) -> Option<BigInt> {
+    BigInt::parse_bytes(
+        rest.take_while(|byte| char::from(byte).is_digit(radix)),
+        radix,
+    )
+}
+
+fn define<'a>(text: &'a [u8], numeric: Numeric, variables: &mut Variables<'a>) -> Parsed<'a, Id> {
+    let mut rest = Cursor(text);
+    rest.skip_blanks();
+    let name = variables::name(&mut rest)?;
+    let id = variables.id(name);
+    rest.skip_blanks();
+    if name.starts_with(b"@") {
+        fault(name, "definition of pseudo numeric variable unsupported")
+    } else if variables.is_defined_as_text(id) {
+        fault(
+            name,
+            bytes!("string variable with name '", name, "' already exists"),
+        )
+    } else if !rest.is_empty() {
+        fault(rest.0, "unexpected characters after numeric variable name")
+    } else if variables.declare_numeric(id, numeric).format != numeric.format {
+        fault(rest.0, "format different from previous variable definition")
+    } else {
+        Ok(id)
+    }
+}
+
+struct Parser<'a, 'v> {
+    rest: Cursor<'a>,
+    line: Option<usize>,
+    variables: &'v mut Variables<'a>,
+    terms: Vec<(Term, &'a [u8])>,
+    depth: usize,
+}
+
+impl<'a> Parser<'a, '_> {
+    fn whole(&mut self, syntax: Syntax) -> Parsed<'a, ()> {
+        self.rest.skip_blanks();
+        let has_constraint = self.rest.eat("==");
+        self.rest.skip_blanks();
+        self.rest.drop_trailing_blanks();
+        let start = self.rest;
+        if start.is_empty() {
+            let message = "empty numeric expression should not have a constraint";
+            return if has_constraint {
+                fault(start.0, message)
+            } else {
+                Ok(())
+            };
+        }
+        if syntax == Syntax::LineOffset {
+            return self.line_offset();
+        }
+        self.operand(if has_constraint {
+            ""
+        } else {
+            "matching constraint or "
+        })?;
+        self.operations(Some(start), b"")
+    }
+
+    fn line_offset(&mut self) -> Parsed<'a, ()> {
+        let start = self.rest;
+        let name = variables::name(&mut self.rest)?;
+        if self.rest.peek() == Some(b'(') {
+            return fault(name, "unexpected function call");
+        }
+        self.variable(name)?;
+        if self.rest.is_empty() {
+            return Ok(());
+        }
+        let operator = self.operator()?;
+        if self.rest.peek() == Some(b'(') {
+            return fault(self.rest.0, "parenthesized expression not permitted here");
+        }
+        self.literal(|rest| digits(rest, 10), "")?;
+        self.terms
+            .push((Term::Apply(operator), self.rest.since(start)));
+        match self.rest.0 {
+            [] => Ok(()),
+            extra => fault(
+                extra,
+                bytes!("unexpected characters at end of expression '", extra, "'"),
+            ),
+        }
+    }
+
+    /// Reads `+ operand` and `- operand` up to one of `terminators`. Messages quote an operation
+    /// from `start`, or else from its operator.
+    fn operations(&mut self, start: Option<Cursor<'a>>, terminators: &[u8]) -> Parsed<'a, ()> {
+        loop {
+            self.rest.skip_blanks();
+            if self
+                .rest
+                .peek()
+                .is_none_or(|byte| terminators.contains(&byte))
+            {
+                return Ok(());
+            }
+            let start = start.unwrap_or(self.rest);
+            let operator = self.operator()?;
+            self.operand("")?;
+            self.terms
+                .push((Term::Apply(operator), self.rest.since(start)));
+        }
+    }
+
+    fn operator(&mut self) -> Parsed<'a, Operator> {
+        let operator = match self.rest.take(1) {
+            b"+" => Operator::Add,
+            b"-" => Operator::Sub,
+            other => return fault(other, bytes!("unsupported operation '", other, "'")),
+        };
+        self.rest.skip_blanks();
+        if self.rest.is_empty() {
+            fault(self.rest.0, MISSING_OPERAND)
+        } else {
+            Ok(operator)
+        }
+    }
+
+    /// `alternative` is what else the text could have been meant as.
+    fn operand(&mut self, alternative: &str) -> Parsed<'a, ()> {
+        if self.rest.peek() == Some(b'(') {
+            return self.nested(Self::parenthesized);
+        }
+        if self.rest.at_digit() {
+            return self.literal(unsigned_literal, alternative);
+        }
+        let Ok(name) = variables::name(&mut self.rest) else {
+            return self.literal(unsigned_literal, alternative);
+        };
+        let mut ahead = self.rest;
+        ahead.skip_blanks();
+        if ahead.peek() != Some(b'(') {
+            return self.variable(name);
+        }
+        self.rest = ahead;
+        self.nested(|parser| parser.call(name))
+    }
+
+    /// Reads an opening parenthesis, and lets `inside` read the rest.
+    fn nested(&mut self, inside: impl FnOnce(&mut Self) -> Parsed<'a, ()>) -> Parsed<'a, ()> {
+        let opening = self.rest.take(1);
+        if self.depth == MAX_DEPTH {
+            return fault(
+                opening,
+                format!("parentheses nest deeper than the limit of {MAX_DEPTH}; flatten them"),
+            );
+        }
+        self.rest.skip_blanks();
+        self.depth += 1;
+        inside(self)?;
+        self.depth -= 1;
+        Ok(())
+    }
+
+    fn parenthesized(&mut self) -> Parsed<'a, ()> {
+        if self.rest.is_empty() {
+            return fault(self.rest.0, MISSING_OPERAND);
+        }
+        self.operand("")?;
+        self.operations(None, b")")?;
+        if self.rest.eat(")") {
+            Ok(())
+        } else {
+            fault(self.rest.0, "missing ')' at end of nested expression")
+        }
+    }
+
+    fn call(&mut self, name: &'a [u8]) -> Parsed<'a, ()> {
+        let operator = match name {
+            b"add" => Operator::Add,
+            b"sub" => Operator::Sub,
+            b"mul" => Operator::Mul,
+            b"div" => Operator::Div,
+            b"min" => Operator::Min,
+            b"max" => Operator::Max,
+            _ => return fault(name, bytes!("call to undefined function '", name, "'")),
+        };
+        let mut arguments = 0;
+        let mut expects_argument = self.rest.peek() != Some(b')');
+        while expects_argument && !self.rest.is_empty() {
+            let start = self.rest;
+            if matches!(start.peek(), Some(b',' | b')')) {
+                return fault(start.0, "missing argument");
+            }
+            self.operand("")?;
+            self.operations(Some(start), b",)")?;
+            arguments += 1;
+            expects_argument = self.rest.eat(",");
+            self.rest.skip_blanks();
+        }
+        if !self.rest.eat(")") {
+            return fault(self.rest.0, "missing ')' at end of call expression");
+        }
+        if arguments != 2 {
+            return fault(
+                name,
+                bytes!(
+                    "function '",
+                    name,
+                    format!("' takes 2 arguments but {arguments} given")
+                ),
+            );
+        }
+        // LLVM quotes a call by the text after it.
+        self.terms.push((Term::Apply(operator), self.rest.0));
+        Ok(())
+    }
+
+    fn variable(&mut self, name: &'a [u8]) -> Parsed<'a, ()> {
+        let term = match name {
+            LINE => Term::Line,
+            [b'@', ..] => {
+                return fault(name, bytes!("invalid pseudo numeric variable '", name, "'"));
+            }
+            _ => {
+                let id = self.variables.id(name);
+                let first = self.variables.declare_numeric(
+                    id,
+                    Numeric {
+                        format: Format::default(),
+                        line: None,
+                    },
+                );
+                if first.line.is_some() && first.line == self.line {
+                    let place = "' defined earlier in the same CHECK directive";
+                    return fault(name, bytes!("numeric variable '", name, place));
+                }
+                Term::Variable(id, first.format)
+            }
+        };
+        self.terms.push((term, name));
+        Ok(())
+    }
+
+    fn literal(
+        &mut self,
+        magnitude: fn(&mut Cursor) -> Option<BigInt>,
+        alternative: &str,
+    ) -> Parsed<'a, ()> {
+        let start = self.rest;
+        let is_negative = self.rest.eat("-");
+        let Some(value) = magnitude(&mut self.rest) else {
+            return fault(start.0, format!("invalid {alternative}operand format"));
+        };
+        self.terms.push((
+            Term::Literal(if is_negative { -value } else { value }),
+            self.rest.since(start),
+        ));
+        Ok(())
+    }
+}

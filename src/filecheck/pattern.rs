@@ -1,0 +1,278 @@
+//! Parses patterns into parts. All patterns of a call share one store, and so their regex pieces.
+
+use std::borrow::Cow;
+use std::ops::Range;
+
+use bstr::ByteSlice;
+use foldhash::HashMap;
+
+use super::cursor::{Cursor, Parsed, bytes, fault, is_blank};
+use super::numeric::{self, Expression, Format, Syntax};
+use super::regex::{self, MAX_COUNT, Program, SyntaxError};
+use super::tokens::{Token, Tokens};
+use super::variables::{self, Id, Variables};
+
+/// LLVM's limit on the group of a variable that is used on the line that defines it.
+const MAX_REUSED_GROUP: usize = 9;
+
+/// A regular expression that was parsed once, however often it occurs.
+pub(super) struct Piece<'a> {
+    pub(super) text: Cow<'a, [u8]>,
+    pub(super) program: Program,
+}
+
+/// Indexes into [`Patterns`] keep parts small.
+#[derive(Clone, Copy)]
+pub(super) enum Part<'a> {
+    Text(&'a [u8]),
+    Regex {
+        piece: usize,
+    },
+    /// A string variable, with its name as it stands in the file.
+    Use {
+        variable: Id,
+        name: &'a [u8],
+    },
+    Number {
+        expression: usize,
+    },
+    BackReference {
+        group: usize,
+    },
+    /// Makes a group of the next part.
+    Group {
+        group: usize,
+        capture: Option<Capture>,
+    },
+}
+
+/// The variable that a group defines.
+#[derive(Clone, Copy)]
+pub(super) struct Capture {
+    pub(super) variable: Id,
+    /// Absent for a string variable.
+    pub(super) format: Option<Format>,
+}
+
+#[derive(Default)]
+pub(super) struct Patterns<'a> {
+    pub(super) parts: Vec<Part<'a>>,
+    pub(super) pieces: Vec<Piece<'a>>,
+    pub(super) expressions: Vec<Expression<'a>>,
+    piece_of_text: HashMap<&'a [u8], usize>,
+    piece_of_format: HashMap<Format, usize>,
+    pub(super) ignore_case: bool,
+}
+
+impl<'a> Patterns<'a> {
+    /// Adds the parts of `text`, and returns where they are. `line` is absent on the command line.
+    pub(super) fn parse(
+        &mut self,
+        text: &'a [u8],
+        line: Option<usize>,
+        variables: &mut Variables<'a>,
+    ) -> Parsed<'a, Range<usize>> {
+        let first_part = self.parts.len();
+        let mut parser = Parser {
+            patterns: self,
+            variables,
+            line,
+            first_part,
+            groups: 0,
+        };
+        let mut tokens = Tokens::new(text);
+        let after_last_bar = memchr::memrchr(b'|', text).map(|at| text.len() - at);
+        loop {
+            // LLVM gives a regex a group of its own if a `|` follows anywhere in the pattern.
+            let bar_follows = after_last_bar.is_some_and(|length| length <= tokens.rest().len());
+            match tokens.next().transpose()? {
+                Some(Token::Text(text)) => parser.push(Part::Text(text)),
+                Some(Token::Regex(regex)) => {
+                    if bar_follows {
+                        parser.open_group(None);
+                    }
+                    parser.regex(regex)?;
+                }
+                Some(Token::Block([b'#', block @ ..])) => {
+                    parser.numeric_block(block, Syntax::Full)?
+                }
+                Some(Token::Block(block)) => parser.string_block(block)?,
+                None => return Ok(first_part..self.parts.len()),
+            }
+        }
+    }
+
+    fn add_piece(&mut self, text: Cow<'a, [u8]>) -> Result<usize, SyntaxError> {
+        self.pieces.push(Piece {
+            program: regex::parse(&text, self.ignore_case)?,
+            text,
+        });
+        Ok(self.pieces.len() - 1)
+    }
+}
+
+struct Parser<'a, 'p> {
+    patterns: &'p mut Patterns<'a>,
+    variables: &'p mut Variables<'a>,
+    line: Option<usize>,
+    first_part: usize,
+    groups: usize,
+}
+
+impl<'a> Parser<'a, '_> {
+    fn push(&mut self, part: Part<'a>) {
+        if let Part::Regex { piece } = part {
+            self.groups += self.patterns.pieces[piece].program.groups();
+        }
+        self.patterns.parts.push(part);
+    }
+
+    fn open_group(&mut self, capture: Option<Capture>) {
+        self.push(Part::Group {
+            group: self.groups,
+            capture,
+        });
+        self.groups += 1;
+    }
+
+    fn regex(&mut self, text: &'a [u8]) -> Parsed<'a, ()> {
+        let piece = match self.patterns.piece_of_text.get(text) {
+            Some(&piece) => piece,
+            None => {
+                let piece = self
+                    .patterns
+                    .add_piece(text.into())
+                    .or_else(|error| invalid_regex(text, error))?;
+                self.patterns.piece_of_text.insert(text, piece);
+                piece
+            }
+        };
+        self.push(Part::Regex { piece });
+        Ok(())
+    }
+
+    fn string_block(&mut self, block: &'a [u8]) -> Parsed<'a, ()> {
+        let end_of_name = block
+            .iter()
+            .position(|&byte| byte == b':' || is_blank(byte));
+        if let Some(at) = end_of_name.filter(|&at| block[at] != b':') {
+            return fault(&block[at..], "unexpected whitespace");
+        }
+        let mut rest = Cursor(block);
+        let name = variables::name(&mut rest)?;
+        let is_built_in = name.starts_with(b"@");
+        if end_of_name.is_some() {
+            if is_built_in || !rest.eat(":") {
+                return fault(name, "invalid name in string variable definition");
+            }
+            let variable = self.variables.declare_text(name)?;
+            self.open_group(Some(Capture {
+                variable,
+                format: None,
+            }));
+            if rest.is_empty() {
+                self.push(Part::Text(rest.0));
+                return Ok(());
+            }
+            self.regex(rest.0)
+        } else if is_built_in {
+            self.numeric_block(block, Syntax::LineOffset)
+        } else if rest.is_empty() {
+            self.use_variable(name)
+        } else {
+            fault(name, "invalid name in string variable use")
+        }
+    }
+
+    fn use_variable(&mut self, name: &'a [u8]) -> Parsed<'a, ()> {
+        let variable = self.variables.id(name);
+        let defined_here = self.patterns.parts[self.first_part..]
+            .iter()
+            .rev()
+            .find_map(|part| match *part {
+                Part::Group {
+                    group,
+                    capture:
+                        Some(Capture {
+                            variable: other,
+                            format: None,
+                        }),
+                } if other == variable => Some(group),
+                _ => None,
+            });
+        match defined_here {
+            None => self.push(Part::Use { variable, name }),
+            Some(group) if group < MAX_REUSED_GROUP => self.push(Part::BackReference { group }),
+            Some(_) => {
+                return fault(
+                    name,
+                    format!("Can't back-reference more than {MAX_REUSED_GROUP} variables"),
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn numeric_block(&mut self, text: &'a [u8], syntax: Syntax) -> Parsed<'a, ()> {
+        let numeric::Block {
+            format,
+            defines,
+            expression,
+        } = numeric::parse(text, syntax, self.line, self.variables)?;
+        if let Some(variable) = defines {
+            self.open_group(Some(Capture {
+                variable,
+                format: Some(format),
+            }));
+        }
+        if let Some(expression) = expression {
+            self.push(Part::Number {
+                expression: self.patterns.expressions.len(),
+            });
+            self.patterns.expressions.push(expression);
+            return Ok(());
+        }
+        let piece = match self.patterns.piece_of_format.get(&format) {
+            Some(&piece) => piece,
+            None => {
+                let too_precise = format!(
+                    "precision is over the limit of {MAX_COUNT} for a number to be matched"
+                );
+                let piece = self.patterns.add_piece(format.regex().into_bytes().into());
+                let piece = piece.or_else(|_| fault(text, too_precise))?;
+                self.patterns.piece_of_format.insert(format, piece);
+                piece
+            }
+        };
+        self.push(Part::Regex { piece });
+        Ok(())
+    }
+}
+
+fn invalid_regex<T>(text: &[u8], error: SyntaxError) -> Parsed<'_, T> {
+    fault(text, bytes!("invalid regex: ", error.to_string()))
+}
+
+/// `parts` as the one regular expression that LLVM makes of them, before it fills in variables.
+/// The "possible intended match" is the text most like this.
+pub(super) fn spelled_as_regex(parts: &[Part], pieces: &[Piece]) -> Vec<u8> {
+    let mut regex = Vec::new();
+    let mut is_grouped = false;
+    for part in parts {
+        match *part {
+            Part::Text(text) => {
+                for &byte in text {
+                    regex.extend(b"()^$|*+?.[]\\{}\0".find_byte(byte).map(|_| b'\\'));
+                    regex.push(byte);
+                }
+            }
+            Part::Regex { piece } => regex.extend_from_slice(&pieces[piece].text),
+            Part::BackReference { group } => regex.extend(format!("\\{}", group + 1).bytes()),
+            Part::Use { .. } | Part::Number { .. } => {}
+            Part::Group { .. } => regex.push(b'('),
+        }
+        regex.extend(is_grouped.then_some(b')'));
+        is_grouped = matches!(part, Part::Group { .. });
+    }
+    regex
+}

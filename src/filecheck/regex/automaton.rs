@@ -1,0 +1,255 @@
+//! The general matcher: simulates a nondeterministic automaton, in time linear in the text.
+//!
+//! It knows no back-references, and takes no shortcut, so it is also what the fast paths are
+//! tested against.
+
+use std::ops::Range;
+
+use super::program::Op;
+use super::{ByteSet, Look, Program, Stop, UNBOUNDED};
+
+#[derive(Clone, Copy)]
+enum State<'p> {
+    Byte(u8),
+    Set(&'p ByteSet),
+    Look(Look),
+    Split(usize, usize),
+    Goto(usize),
+}
+
+/// Where two ways through the automaton meet, the one that began earlier or later survives.
+#[derive(Clone, Copy, PartialEq)]
+enum Prefer {
+    Earlier,
+    Later,
+}
+
+/// The live states at one position, best first, each with the position where its way began.
+#[derive(Default)]
+struct Threads {
+    live: Vec<(usize, usize)>,
+    /// Where the best way to the goal began.
+    arrived: Option<usize>,
+}
+
+pub(super) struct Automaton<'p> {
+    program: &'p Program,
+    states: Vec<State<'p>>,
+    /// The first state of each op, and then the final state.
+    entries: Vec<usize>,
+    text: &'p [u8],
+    cancelled: &'p dyn Fn() -> bool,
+    /// For each state, the `round` in which it was last reached.
+    reached: Vec<u64>,
+    round: u64,
+    pending: Vec<usize>,
+}
+
+impl<'p> Automaton<'p> {
+    pub(super) fn new(
+        program: &'p Program,
+        text: &'p [u8],
+        cancelled: &'p dyn Fn() -> bool,
+    ) -> Self {
+        let mut entries = vec![0];
+        for op in &program.ops {
+            entries.push(entries[entries.len() - 1] + state_count(op));
+        }
+        let mut states = Vec::with_capacity(entries[program.ops.len()]);
+        for (pc, op) in program.ops.iter().enumerate() {
+            let next = entries[pc + 1];
+            match *op {
+                Op::Text(text) => {
+                    states.extend(program.text(text).iter().copied().map(State::Byte))
+                }
+                Op::Run { ref set, min, max } => {
+                    states.extend((0..min).map(|_| State::Set(set)));
+                    while states.len() < next {
+                        let here = states.len();
+                        states.extend([State::Split(here + 1, next), State::Set(set)]);
+                        states.extend((max == UNBOUNDED).then_some(State::Goto(here)));
+                    }
+                }
+                Op::Look(look) => states.push(State::Look(look)),
+                Op::Save(_) => states.push(State::Goto(next)),
+                Op::Fork(distance) => states.push(State::Split(next, entries[pc + distance])),
+                Op::Skip(distance) => states.push(State::Goto(entries[pc + distance])),
+                Op::Again(distance) => states.push(State::Split(entries[pc - distance], next)),
+                Op::BackReference(_) => unreachable!("back-references are left to backtracking"),
+            }
+        }
+        let reached = vec![0; states.len() + 1];
+        Self {
+            program,
+            states,
+            entries,
+            text,
+            cancelled,
+            reached,
+            round: 0,
+            pending: Vec::new(),
+        }
+    }
+
+    /// The leftmost, then longest, match that starts at `from` or later.
+    pub(super) fn find(&mut self, from: usize) -> Result<Option<Range<usize>>, Stop> {
+        let mut best = None;
+        let (ops, span) = (0..self.program.ops.len(), from..self.text.len());
+        self.run(
+            ops,
+            span,
+            usize::MAX,
+            |_| true,
+            Prefer::Earlier,
+            |found| best = Some(found),
+        )?;
+        Ok(best)
+    }
+
+    /// Fills in the groups of the match `span` that lie outside all branches and loops. From left
+    /// to right, each element of the program takes the most that lets the rest match.
+    pub(super) fn divide(&mut self, span: Range<usize>, slots: &mut [usize]) -> Result<(), Stop> {
+        let ops = &self.program.ops;
+        let mut at = span.start;
+        for element in elements(ops) {
+            match ops[element.clone()] {
+                [Op::Save(slot)] => slots[slot] = at,
+                [Op::Text(text)] => at += text.len,
+                _ => {
+                    let (start, mut ends) = (at, Vec::new());
+                    let rest = element.end..ops.len();
+                    let record = |found: Range<usize>| ends.push(found.end);
+                    self.run(
+                        element,
+                        start..span.end,
+                        start,
+                        |_| true,
+                        Prefer::Later,
+                        record,
+                    )?;
+                    let is_end = |position| ends.binary_search(&position).is_ok();
+                    // No later position is reported than the end of the match, so that comes last.
+                    let record = |found: Range<usize>| at = found.start;
+                    self.run(
+                        rest,
+                        start..span.end,
+                        span.end,
+                        is_end,
+                        Prefer::Later,
+                        record,
+                    )?;
+                }
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs `ops` over `span`, from each position up to `last_start` that `may_start` allows, and
+    /// reports the preferred match that ends at each position. With [`Prefer::Earlier`], each
+    /// report starts no later than the one before.
+    fn run(
+        &mut self,
+        ops: Range<usize>,
+        span: Range<usize>,
+        mut last_start: usize,
+        may_start: impl Fn(usize) -> bool,
+        prefer: Prefer,
+        mut report: impl FnMut(Range<usize>),
+    ) -> Result<(), Stop> {
+        let (entry, goal) = (self.entries[ops.start], self.entries[ops.end]);
+        let (mut before, mut now) = (Threads::default(), Threads::default());
+        for at in span.start..=span.end {
+            self.round += 1;
+            if self.round.is_multiple_of(1024) && (self.cancelled)() {
+                return Err(Stop::Cancelled);
+            }
+            let starts_here = at <= last_start && may_start(at);
+            if starts_here && prefer == Prefer::Later {
+                self.reach(entry, goal, at, at, &mut now);
+            }
+            for (state, origin) in before.live.drain(..) {
+                let consumes = match self.states[state] {
+                    State::Byte(byte) => byte == self.text[at - 1],
+                    State::Set(set) => set.contains(self.text[at - 1]),
+                    _ => false,
+                };
+                if consumes && origin <= last_start {
+                    self.reach(state + 1, goal, at, origin, &mut now);
+                }
+            }
+            if starts_here && prefer == Prefer::Earlier {
+                self.reach(entry, goal, at, at, &mut now);
+            }
+            if let Some(origin) = now.arrived.take() {
+                report(origin..at);
+                if prefer == Prefer::Earlier {
+                    last_start = origin;
+                }
+            }
+            if now.live.is_empty() && at >= last_start {
+                break;
+            }
+            std::mem::swap(&mut before, &mut now);
+        }
+        Ok(())
+    }
+
+    /// Adds the states that follow from `state` without consuming a byte.
+    fn reach(
+        &mut self,
+        state: usize,
+        goal: usize,
+        at: usize,
+        origin: usize,
+        threads: &mut Threads,
+    ) {
+        self.pending.push(state);
+        while let Some(state) = self.pending.pop() {
+            if std::mem::replace(&mut self.reached[state], self.round) == self.round {
+                continue;
+            }
+            if state == goal {
+                threads.arrived = Some(origin);
+                continue;
+            }
+            match self.states[state] {
+                State::Byte(_) | State::Set(_) => threads.live.push((state, origin)),
+                State::Look(look) => self
+                    .pending
+                    .extend(look.holds(self.text, at).then_some(state + 1)),
+                State::Split(one, other) => self.pending.extend([one, other]),
+                State::Goto(next) => self.pending.push(next),
+            }
+        }
+    }
+}
+
+fn state_count(op: &Op) -> usize {
+    match *op {
+        Op::Text(text) => text.len,
+        Op::Run {
+            min,
+            max: UNBOUNDED,
+            ..
+        } => usize::from(min) + 3,
+        Op::Run { min, max, .. } => usize::from(2 * max - min),
+        _ => 1,
+    }
+}
+
+/// Cuts a program wherever no jump passes over.
+fn elements(ops: &[Op]) -> Vec<Range<usize>> {
+    let mut elements: Vec<Range<usize>> = Vec::new();
+    for (pc, op) in ops.iter().enumerate() {
+        let mut covered = match *op {
+            Op::Fork(distance) | Op::Skip(distance) => pc..pc + distance,
+            Op::Again(distance) => pc - distance..pc + 1,
+            _ => pc..pc + 1,
+        };
+        while let Some(last) = elements.pop_if(|last| last.end > covered.start) {
+            covered = last.start.min(covered.start)..last.end.max(covered.end);
+        }
+        elements.push(covered);
+    }
+    elements
+}

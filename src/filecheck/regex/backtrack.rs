@@ -1,0 +1,239 @@
+//! The fast matcher: tries one start, greedily, within a budget.
+//!
+//! Without branches and back-references the first match found is POSIX's. If two ways to match
+//! divide the text differently, so does the one that takes the later of each pair of cuts, and
+//! the greedy order finds that one first. Other programs have every way tried.
+
+use super::program::Op;
+use super::{Haystack, Program, UNBOUNDED};
+
+/// The content of a slot whose group has not matched.
+pub(super) const UNSET: usize = usize::MAX;
+
+/// The most ways to come back to, which bounds memory.
+const MAX_CHOICES: usize = 1 << 22;
+
+enum Choice {
+    Resume {
+        pc: usize,
+        at: usize,
+    },
+    /// A run that ended at `at` may give bytes back, down to `shortest`.
+    Shorten {
+        pc: usize,
+        at: usize,
+        shortest: usize,
+    },
+    Restore {
+        slot: usize,
+        value: usize,
+    },
+}
+
+pub(super) enum Attempt {
+    NoMatch,
+    /// `is_ambiguous`: another way to the same end fills the groups differently.
+    Match {
+        end: usize,
+        is_ambiguous: bool,
+    },
+    OverBudget,
+}
+
+#[derive(Default)]
+pub(super) struct Backtracker {
+    choices: Vec<Choice>,
+    slots: Vec<usize>,
+    /// The groups of the last match.
+    pub(super) matched_slots: Vec<usize>,
+    /// Ops run and bytes read since [`Self::reset`].
+    work: usize,
+    /// The furthest position reached since [`Self::reset`].
+    furthest: usize,
+}
+
+impl Backtracker {
+    pub(super) fn reset(&mut self, program: &Program) {
+        self.choices.clear();
+        self.slots.clear();
+        self.slots.resize(2 * program.groups, UNSET);
+        (self.work, self.furthest) = (0, 0);
+    }
+
+    /// Finds the longest match at `start`. `may_go_on` is given the work done and the furthest
+    /// position reached.
+    pub(super) fn attempt(
+        &mut self,
+        program: &Program,
+        haystack: Haystack,
+        start: usize,
+        may_go_on: &mut impl FnMut(usize, usize) -> bool,
+    ) -> Attempt {
+        let mut best = Attempt::NoMatch;
+        let (mut pc, mut at) = (0, start);
+        loop {
+            while pc < program.ops.len() && self.step(program, haystack, &mut pc, &mut at) {
+                if self.choices.len() > MAX_CHOICES {
+                    return Attempt::OverBudget;
+                }
+            }
+            if pc == program.ops.len() {
+                match &mut best {
+                    Attempt::Match { end, .. } if at < *end => {}
+                    Attempt::Match { end, is_ambiguous } if at == *end => {
+                        *is_ambiguous |= self.slots != self.matched_slots;
+                    }
+                    _ => {
+                        best = Attempt::Match {
+                            end: at,
+                            is_ambiguous: false,
+                        };
+                        self.matched_slots.clone_from(&self.slots);
+                        if is_final(program, haystack.text, at) {
+                            return best;
+                        }
+                    }
+                }
+            }
+            self.furthest = self.furthest.max(at);
+            if !may_go_on(self.work, self.furthest) {
+                return Attempt::OverBudget;
+            }
+            match self.next_choice(program, haystack.text) {
+                Some(choice) => (pc, at) = choice,
+                None => return best,
+            }
+        }
+    }
+
+    /// Runs one op, and says whether it matched.
+    #[inline(always)]
+    fn step(
+        &mut self,
+        program: &Program,
+        haystack: Haystack,
+        pc: &mut usize,
+        at: &mut usize,
+    ) -> bool {
+        let rest = &haystack.text[*at..];
+        let mut next = *pc + 1;
+        let mut length = 0;
+        self.work += 1;
+        match program.ops[*pc] {
+            Op::Text(text) => {
+                length = text.len;
+                self.work += length / 16;
+                if !rest.starts_with(program.text(text)) {
+                    return false;
+                }
+            }
+            Op::Run { ref set, min, max } => {
+                let most = if max == UNBOUNDED {
+                    usize::MAX
+                } else {
+                    max.into()
+                };
+                length = rest
+                    .iter()
+                    .take(most)
+                    .take_while(|&&byte| set.contains(byte))
+                    .count();
+                self.work += length;
+                if length < min.into() {
+                    return false;
+                }
+                let could_help = || first_byte(program, next).is_none_or(|byte| set.contains(byte));
+                if length > min.into() && could_help() {
+                    let shortest = *at + usize::from(min);
+                    self.choices.push(Choice::Shorten {
+                        pc: next,
+                        at: *at + length,
+                        shortest,
+                    });
+                }
+            }
+            Op::Look(look) if !look.holds(haystack.text, *at) => return false,
+            Op::Look(_) => {}
+            Op::Save(slot) => {
+                if program.has_branches {
+                    self.choices.push(Choice::Restore {
+                        slot,
+                        value: self.slots[slot],
+                    });
+                }
+                self.slots[slot] = *at;
+            }
+            Op::BackReference(group) => match self.group(group, haystack.original) {
+                Some(text) if haystack.original[*at..].starts_with(text) => length = text.len(),
+                _ => return false,
+            },
+            Op::Fork(distance) => self.choices.push(Choice::Resume {
+                pc: *pc + distance,
+                at: *at,
+            }),
+            Op::Skip(distance) => next = *pc + distance,
+            Op::Again(distance) => {
+                let group = match program.ops[*pc - 1] {
+                    Op::Save(slot) => slot / 2,
+                    Op::BackReference(group) => group,
+                    _ => unreachable!("only groups and back-references loop"),
+                };
+                if self
+                    .group(group, haystack.text)
+                    .is_some_and(|text| !text.is_empty())
+                {
+                    self.choices.push(Choice::Resume { pc: next, at: *at });
+                    next = *pc - distance;
+                }
+            }
+        }
+        *pc = next;
+        *at += length;
+        true
+    }
+
+    fn group<'t>(&self, group: usize, text: &'t [u8]) -> Option<&'t [u8]> {
+        text.get(self.slots[2 * group]..self.slots[2 * group + 1])
+    }
+
+    fn next_choice(&mut self, program: &Program, text: &[u8]) -> Option<(usize, usize)> {
+        loop {
+            match self.choices.pop()? {
+                Choice::Resume { pc, at } => return Some((pc, at)),
+                Choice::Restore { slot, value } => self.slots[slot] = value,
+                Choice::Shorten { pc, at, shortest } => {
+                    let kept = match first_byte(program, pc) {
+                        Some(byte) => text[shortest..at].iter().rposition(|&other| other == byte),
+                        None => (at - shortest).checked_sub(1),
+                    };
+                    if let Some(kept) = kept {
+                        self.choices.push(Choice::Shorten {
+                            pc,
+                            at: shortest + kept,
+                            shortest,
+                        });
+                        return Some((pc, shortest + kept));
+                    }
+                }
+            }
+        }
+    }
+}
+
+/// Whether no other way to match can be preferred to the one just found, which ends at `end`.
+fn is_final(program: &Program, text: &[u8], end: usize) -> bool {
+    if program.has_back_references {
+        text.get(end)
+            .is_none_or(|&byte| byte == b'\n' && !program.crosses_lines)
+    } else {
+        !program.has_branches
+    }
+}
+
+/// The byte that must come next when the program is at `pc`, if that is plain.
+fn first_byte(program: &Program, pc: usize) -> Option<u8> {
+    match program.op_from(pc)? {
+        Op::Text(text) => Some(program.text(*text)[0]),
+        _ => None,
+    }
+}

@@ -1,0 +1,21 @@
+//! POSIX extended regular expressions over bytes: leftmost, then longest.
+//!
+//! Each distinct `{{piece}}` is parsed once into a [`Program`], and a directive's program is the
+//! concatenation of its pieces and its text, so nothing is compiled per directive. A search looks
+//! for the text first and backtracks around it. When that does more than linear work, an automaton
+//! takes over, which is slower on ordinary patterns but linear on all.
+
+mod automaton;
+mod backtrack;
+mod bracket;
+mod byte_set;
+mod literal;
+mod parse;
+mod program;
+mod search;
+
+pub(super) use byte_set::ByteSet;
+pub(super) use literal::find_text;
+pub(super) use parse::{MAX_COUNT, SyntaxError, parse};
+pub(super) use program::{Look, Program, UNBOUNDED};
+pub(super) use search::{Haystack, Searcher, Stop};

@@ -1,0 +1,256 @@
+//! The syntax of POSIX extended expressions, with the extensions and refusals of LLVM's dialect.
+
+use super::program::Op;
+use super::{ByteSet, Look, Program, UNBOUNDED, bracket};
+use crate::filecheck::cursor::Cursor;
+
+/// The largest `n` in `{n}`, as in LLVM.
+pub(crate) const MAX_COUNT: u16 = 255;
+const MAX_DEPTH: usize = 100;
+/// Repetitions of groups are written out, so nested ones multiply.
+const MAX_SIZE: usize = 200_000;
+const MAX_BACK_REFERENCE: usize = 19;
+
+/// Why an expression is refused. The texts that LLVM has are LLVM's.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
+pub(crate) enum SyntaxError {
+    #[error("invalid collating element")]
+    CollatingElement,
+    #[error("invalid character class")]
+    Class,
+    #[error("trailing backslash (\\)")]
+    TrailingBackslash,
+    #[error("invalid backreference number")]
+    BackReference,
+    #[error("brackets ([ ]) not balanced")]
+    Brackets,
+    #[error("parentheses not balanced")]
+    Parentheses,
+    #[error("braces not balanced")]
+    Braces,
+    #[error("invalid repetition count(s)")]
+    Count,
+    #[error("invalid character range")]
+    Range,
+    #[error("repetition-operator operand invalid")]
+    NothingToRepeat,
+    #[error("empty (sub)expression")]
+    Empty,
+    #[error("parentheses nest deeper than the limit of {MAX_DEPTH}; flatten them")]
+    TooDeep,
+    #[error("longer than the limit of {MAX_SIZE} with its counts written out; lower them")]
+    TooLarge,
+}
+
+type Result<T> = std::result::Result<T, SyntaxError>;
+
+/// Compiles `text`; with `fold`, to match either case in a haystack in lower case.
+pub(crate) fn parse(text: &[u8], fold: bool) -> Result<Program> {
+    let mut parser = Parser {
+        rest: Cursor(text),
+        fold,
+        closed: Vec::new(),
+    };
+    let mut program = parser.alternation(0)?;
+    program.groups = parser.closed.len();
+    Ok(program)
+}
+
+enum Atom {
+    Byte(u8),
+    Set(ByteSet),
+    Look(Look),
+    /// A group or a back-reference.
+    Compound(Program),
+}
+
+struct Parser<'a> {
+    rest: Cursor<'a>,
+    fold: bool,
+    /// For each group so far, whether it has ended.
+    closed: Vec<bool>,
+}
+
+impl Parser<'_> {
+    fn alternation(&mut self, depth: usize) -> Result<Program> {
+        let mut branches = vec![self.branch(depth)?];
+        let mut size = branches[0].size;
+        while self.rest.eat("|") {
+            let branch = self.branch(depth)?;
+            size = within_limit(size + branch.size)?;
+            branches.push(branch);
+        }
+        Ok(if branches.len() == 1 {
+            branches.remove(0)
+        } else {
+            Program::alternation(&branches)
+        })
+    }
+
+    fn branch(&mut self, depth: usize) -> Result<Program> {
+        let mut branch = Program::default();
+        while let Some(byte) = self.rest.peek()
+            && byte != b'|'
+            && (byte != b')' || depth == 0)
+        {
+            self.rest.take(1);
+            let atom = self.atom(byte, depth)?;
+            let (min, max) = self.repetition(byte == b'^')?;
+            self.push_repeated(&mut branch, atom, min, max)?;
+            within_limit(branch.size)?;
+        }
+        if branch.is_empty() {
+            Err(SyntaxError::Empty)
+        } else {
+            Ok(branch)
+        }
+    }
+
+    fn atom(&mut self, first: u8, depth: usize) -> Result<Atom> {
+        Ok(match first {
+            b'(' => Atom::Compound(self.group(depth + 1)?),
+            b')' => return Err(SyntaxError::Parentheses),
+            b'^' => Atom::Look(Look::LineStart),
+            b'$' => Atom::Look(Look::LineEnd),
+            b'.' => Atom::Set(ByteSet::WITHIN_LINE),
+            b'*' | b'+' | b'?' => return Err(SyntaxError::NothingToRepeat),
+            b'{' if self.rest.at_digit() => return Err(SyntaxError::NothingToRepeat),
+            b'[' if self.rest.eat("[:<:]]") => Atom::Look(Look::WordStart),
+            b'[' if self.rest.eat("[:>:]]") => Atom::Look(Look::WordEnd),
+            b'[' => Atom::Set(bracket::parse(&mut self.rest, self.fold)?),
+            b'\\' => self.escape()?,
+            byte => Atom::Byte(byte),
+        })
+    }
+
+    fn group(&mut self, depth: usize) -> Result<Program> {
+        if depth > MAX_DEPTH {
+            return Err(SyntaxError::TooDeep);
+        }
+        let index = self.closed.len();
+        self.closed.push(false);
+        let mut group = Program::default();
+        group.push(Op::Save(2 * index));
+        if self.rest.peek().is_some_and(|byte| byte != b')') {
+            group.extend(&self.alternation(depth)?);
+        }
+        group.push(Op::Save(2 * index + 1));
+        self.closed[index] = true;
+        if self.rest.eat(")") {
+            Ok(group)
+        } else {
+            Err(SyntaxError::Parentheses)
+        }
+    }
+
+    /// `\1` to `\9` and `\g{n}` refer back; any other escaped byte is itself.
+    fn escape(&mut self) -> Result<Atom> {
+        let number = match self
+            .rest
+            .next_byte()
+            .ok_or(SyntaxError::TrailingBackslash)?
+        {
+            digit @ b'1'..=b'9' => usize::from(digit - b'0'),
+            b'g' if self.rest.eat("{") => match self.rest.decimal() {
+                Some(number @ ..=MAX_BACK_REFERENCE) if self.rest.eat("}") => number,
+                _ => return Err(SyntaxError::NothingToRepeat),
+            },
+            byte => return Ok(Atom::Byte(byte)),
+        };
+        let group = number
+            .checked_sub(1)
+            .filter(|&group| self.closed.get(group) == Some(&true));
+        let mut reference = Program::default();
+        reference.push_back_reference(group.ok_or(SyntaxError::BackReference)?);
+        Ok(Atom::Compound(reference))
+    }
+
+    fn at_repetition(&self) -> bool {
+        matches!(
+            self.rest.0,
+            [b'*' | b'+' | b'?', ..] | [b'{', b'0'..=b'9', ..]
+        )
+    }
+
+    /// The least and most times that the atom before occurs.
+    fn repetition(&mut self, after_caret: bool) -> Result<(u16, u16)> {
+        if !self.at_repetition() {
+            return Ok((1, 1));
+        }
+        let bounds = match self.rest.next_byte() {
+            _ if after_caret => return Err(SyntaxError::NothingToRepeat),
+            Some(b'*') => (0, UNBOUNDED),
+            Some(b'+') => (1, UNBOUNDED),
+            Some(b'?') => (0, 1),
+            _ => self.braced_bounds()?,
+        };
+        if self.at_repetition() {
+            Err(SyntaxError::NothingToRepeat)
+        } else {
+            Ok(bounds)
+        }
+    }
+
+    fn braced_bounds(&mut self) -> Result<(u16, u16)> {
+        let min = self.count()?;
+        let max = match self.rest.eat(",") {
+            false => min,
+            true if self.rest.at_digit() => self.count()?,
+            true => UNBOUNDED,
+        };
+        if min <= max && self.rest.eat("}") {
+            Ok((min, max))
+        } else if min > max || self.rest.0.contains(&b'}') {
+            Err(SyntaxError::Count)
+        } else {
+            Err(SyntaxError::Braces)
+        }
+    }
+
+    fn count(&mut self) -> Result<u16> {
+        self.rest
+            .decimal()
+            .filter(|&count| count <= MAX_COUNT)
+            .ok_or(SyntaxError::Count)
+    }
+
+    fn push_repeated(&self, branch: &mut Program, atom: Atom, min: u16, max: u16) -> Result<()> {
+        match atom {
+            _ if max == 0 => {}
+            Atom::Byte(byte) if (min, max) == (1, 1) => branch.push_text(&[byte], self.fold),
+            Atom::Byte(byte) if self.fold => {
+                branch.push_run(ByteSet::of(byte).case_folded(), min, max)
+            }
+            Atom::Byte(byte) => branch.push_run(ByteSet::of(byte), min, max),
+            Atom::Set(set) => branch.push_run(set, min, max),
+            Atom::Look(_) if min == 0 => branch.push_run(ByteSet::default(), 0, 0),
+            Atom::Look(look) => branch.push_look(look),
+            Atom::Compound(body) => branch.extend(&written_out(body, min, max)?),
+        }
+        Ok(())
+    }
+}
+
+/// Optional copies come before the last certain one, which decides how captures divide as in LLVM.
+fn written_out(body: Program, min: u16, max: u16) -> Result<Program> {
+    let certain = min.max(1);
+    let copies = if max == UNBOUNDED { certain } else { max };
+    within_limit(body.size * usize::from(copies))?;
+    let mut all = Program::default();
+    (1..certain).for_each(|_| all.extend(&body));
+    (certain..copies).for_each(|_| all.extend(&body.clone().optional()));
+    all.extend(&if max == UNBOUNDED {
+        body.repeated()
+    } else {
+        body
+    });
+    Ok(if min == 0 { all.optional() } else { all })
+}
+
+fn within_limit(size: usize) -> Result<usize> {
+    if size <= MAX_SIZE {
+        Ok(size)
+    } else {
+        Err(SyntaxError::TooLarge)
+    }
+}

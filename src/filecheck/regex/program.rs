@@ -1,0 +1,262 @@
+//! The compiled form of an expression. Jumps are relative, so programs concatenate by copying.
+
+use super::ByteSet;
+
+/// The `max` of a repetition that has none.
+pub(crate) const UNBOUNDED: u16 = u16::MAX;
+
+/// A condition on the bytes around a position.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Look {
+    LineStart,
+    LineEnd,
+    WordStart,
+    WordEnd,
+}
+
+impl Look {
+    /// The ends of `text` count as ends of lines.
+    pub(crate) fn holds(self, text: &[u8], at: usize) -> bool {
+        let before = at.checked_sub(1).map_or(b'\n', |i| text[i]);
+        let after = text.get(at).copied().unwrap_or(b'\n');
+        let is_word = |byte: u8| byte.is_ascii_alphanumeric() || byte == b'_';
+        match self {
+            Self::LineStart => before == b'\n',
+            Self::LineEnd => after == b'\n',
+            Self::WordStart => !is_word(before) && is_word(after),
+            Self::WordEnd => is_word(before) && !is_word(after),
+        }
+    }
+}
+
+/// A stretch of a program's literal text.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(super) struct Text {
+    start: usize,
+    pub(super) len: usize,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) enum Op {
+    Text(Text),
+    Run {
+        set: ByteSet,
+        min: u16,
+        max: u16,
+    },
+    Look(Look),
+    /// Records the position. Group `g`, counted from 0, has slots `2g` and `2g + 1`.
+    Save(usize),
+    BackReference(usize),
+    /// Goes on, or else that many ops forward.
+    Fork(usize),
+    Skip(usize),
+    /// Goes that many ops back, or else on. Follows the closing `Save` or the `BackReference`
+    /// that it repeats.
+    Again(usize),
+}
+
+/// A sequence of ops, and the facts about it that speed up a search.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Program {
+    pub(super) ops: Vec<Op>,
+    text: Vec<u8>,
+    /// A jump lands on this index, so text there must not merge with the text before it.
+    jump_target: usize,
+    pub(super) groups: usize,
+    /// Roughly the number of states of its automaton.
+    pub(super) size: usize,
+    /// The longest text that every match contains.
+    pub(super) required: Text,
+    /// The bytes that a match that is not empty can start with.
+    pub(super) first: ByteSet,
+    pub(super) never_empty: bool,
+    pub(super) has_branches: bool,
+    pub(super) has_back_references: bool,
+    pub(super) crosses_lines: bool,
+}
+
+impl Program {
+    /// Empties the program and keeps its memory.
+    pub(crate) fn clear(&mut self) {
+        let (mut ops, mut text) = (
+            std::mem::take(&mut self.ops),
+            std::mem::take(&mut self.text),
+        );
+        ops.clear();
+        text.clear();
+        *self = Self {
+            ops,
+            text,
+            ..Self::default()
+        };
+    }
+
+    pub(crate) fn is_empty(&self) -> bool {
+        self.ops.is_empty()
+    }
+
+    pub(crate) fn groups(&self) -> usize {
+        self.groups
+    }
+
+    pub(super) fn text(&self, text: Text) -> &[u8] {
+        &self.text[text.start..][..text.len]
+    }
+
+    /// The op that a match starts with, not counting the bookkeeping of groups.
+    pub(super) fn op_from(&self, pc: usize) -> Option<&Op> {
+        self.ops[pc..].iter().find(|op| !matches!(op, Op::Save(_)))
+    }
+
+    /// Adds literal text; with `fold`, in lower case, for a haystack in lower case.
+    pub(crate) fn push_text(&mut self, bytes: &[u8], fold: bool) {
+        if bytes.is_empty() {
+            return;
+        }
+        let start = self.text.len();
+        self.text.extend_from_slice(bytes);
+        if fold {
+            self.text[start..].make_ascii_lowercase();
+        }
+        self.may_start_with(ByteSet::of(self.text[start]), true);
+        self.crosses_lines |= bytes
+            .iter()
+            .fold(false, |found, &byte| found | (byte == b'\n'));
+        self.size += bytes.len();
+        let mut text = Text {
+            start,
+            len: bytes.len(),
+        };
+        if self.jump_target < self.ops.len()
+            && let Some(&Op::Text(last)) = self.ops.last()
+        {
+            self.ops.pop();
+            text = Text {
+                start: last.start,
+                len: last.len + text.len,
+            };
+        }
+        self.ops.push(Op::Text(text));
+        self.require(text);
+    }
+
+    pub(crate) fn push_run(&mut self, set: ByteSet, min: u16, max: u16) {
+        self.may_start_with(set, min > 0);
+        self.crosses_lines |= set.contains(b'\n');
+        self.size += usize::from(if max == UNBOUNDED { min + 1 } else { max });
+        self.ops.push(Op::Run { set, min, max });
+    }
+
+    pub(crate) fn push_look(&mut self, look: Look) {
+        self.push(Op::Look(look));
+    }
+
+    pub(crate) fn push_back_reference(&mut self, group: usize) {
+        self.may_start_with(ByteSet::ALL, false);
+        self.has_back_references = true;
+        self.push(Op::BackReference(group));
+    }
+
+    /// Adds what `body` adds as the next group.
+    pub(crate) fn push_group(&mut self, body: impl FnOnce(&mut Self)) {
+        let group = self.groups;
+        self.groups += 1;
+        self.push(Op::Save(2 * group));
+        body(self);
+        self.push(Op::Save(2 * group + 1));
+    }
+
+    /// Adds a whole expression, whose groups follow this program's. Its back-references keep their
+    /// numbers, since LLVM counts them over the whole directive.
+    pub(crate) fn append(&mut self, other: &Self) {
+        self.splice(other, self.groups);
+        self.groups += other.groups;
+    }
+
+    /// Adds a part of the same expression, whose groups are already numbered.
+    pub(super) fn extend(&mut self, other: &Self) {
+        self.splice(other, 0);
+    }
+
+    pub(super) fn push(&mut self, op: Op) {
+        self.size += 1;
+        self.ops.push(op);
+    }
+
+    /// Any one of `branches`, of which there are at least two.
+    pub(super) fn alternation(branches: &[Self]) -> Self {
+        let end = branches
+            .iter()
+            .map(|branch| branch.ops.len() + 2)
+            .sum::<usize>()
+            - 2;
+        let mut all = Self::default();
+        for (index, branch) in branches.iter().enumerate() {
+            let is_last = index + 1 == branches.len();
+            if !is_last {
+                all.push(Op::Fork(branch.ops.len() + 2));
+            }
+            all.never_empty = false;
+            all.jump_target = all.ops.len();
+            all.extend(branch);
+            if !is_last {
+                all.push(Op::Skip(end - all.ops.len()));
+            }
+        }
+        all.never_empty = branches.iter().all(|branch| branch.never_empty);
+        all.required = Text::default();
+        all.has_branches = true;
+        all
+    }
+
+    pub(super) fn optional(self) -> Self {
+        Self::alternation(&[self, Self::default()])
+    }
+
+    /// Once or more. `self` is a group or a back-reference.
+    pub(super) fn repeated(mut self) -> Self {
+        self.push(Op::Again(self.ops.len()));
+        self.has_branches = true;
+        self
+    }
+
+    fn splice(&mut self, other: &Self, first_group: usize) {
+        if let [Op::Text(text)] = other.ops[..] {
+            return self.push_text(other.text(text), false);
+        }
+        let offset = self.text.len();
+        let moved = |text: Text| Text {
+            start: text.start + offset,
+            ..text
+        };
+        self.text.extend_from_slice(&other.text);
+        self.ops.extend(other.ops.iter().map(|&op| match op {
+            Op::Text(text) => Op::Text(moved(text)),
+            Op::Save(slot) => Op::Save(slot + 2 * first_group),
+            op => op,
+        }));
+        if other.has_branches {
+            self.jump_target = self.ops.len();
+        }
+        self.require(moved(other.required));
+        self.may_start_with(other.first, other.never_empty);
+        self.size += other.size;
+        self.has_branches |= other.has_branches;
+        self.has_back_references |= other.has_back_references;
+        self.crosses_lines |= other.crosses_lines;
+    }
+
+    fn require(&mut self, text: Text) {
+        if text.len > self.required.len {
+            self.required = text;
+        }
+    }
+
+    fn may_start_with(&mut self, set: ByteSet, never_empty: bool) {
+        if !self.never_empty {
+            self.first = self.first.union(set);
+            self.never_empty = never_empty;
+        }
+    }
+}

@@ -1,0 +1,166 @@
+//! Chooses where to try a program, and with which matcher.
+
+use std::ops::Range;
+
+use memchr::{memchr, memrchr};
+
+use super::automaton::Automaton;
+use super::backtrack::{Attempt, Backtracker};
+use super::program::Op;
+use super::{Look, Program, UNBOUNDED, find_text};
+
+/// How much work backtracking may do before the automaton takes over.
+const BUDGET: Budget = Budget {
+    fixed: 4096,
+    per_byte: 32,
+};
+/// Back-references have no linear matcher, so beyond this a search is refused.
+const BACK_REFERENCE_BUDGET: Budget = Budget {
+    fixed: 200_000_000,
+    per_byte: 1024,
+};
+const WORK_BETWEEN_POLLS: usize = 1 << 20;
+
+struct Budget {
+    fixed: usize,
+    per_byte: usize,
+}
+
+/// Why a search ended without an answer.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Stop {
+    Cancelled,
+    TooManyWays,
+}
+
+/// The text to search.
+#[derive(Clone, Copy)]
+pub(crate) struct Haystack<'t> {
+    /// In lower case if case is ignored.
+    pub(crate) text: &'t [u8],
+    /// As it was written. LLVM compares back-references exactly, even if case is ignored.
+    pub(crate) original: &'t [u8],
+}
+
+/// Memory that searches reuse, and the groups of the last match.
+#[derive(Default)]
+pub(crate) struct Searcher(Backtracker);
+
+impl Searcher {
+    /// The leftmost, then longest, match.
+    pub(crate) fn find(
+        &mut self,
+        program: &Program,
+        haystack: Haystack,
+        cancelled: &dyn Fn() -> bool,
+    ) -> Result<Option<Range<usize>>, Stop> {
+        let text = haystack.text;
+        let budget = if program.has_back_references {
+            BACK_REFERENCE_BUDGET
+        } else {
+            BUDGET
+        };
+        let mut next_poll = WORK_BETWEEN_POLLS;
+        let mut may_go_on = |work: usize, furthest: usize| {
+            if work > next_poll {
+                next_poll = work + WORK_BETWEEN_POLLS;
+                if cancelled() {
+                    return false;
+                }
+            }
+            work <= budget.fixed + budget.per_byte * furthest
+        };
+        self.0.reset(program);
+        let mut start = 0;
+        while let Some(starts) = possible_starts(program, text, start) {
+            start = starts.start;
+            while start < starts.end {
+                if program.never_empty {
+                    let can_start = |&byte: &u8| program.first.contains(byte);
+                    let Some(skipped) = text[start..].iter().position(can_start) else {
+                        return Ok(None);
+                    };
+                    start += skipped;
+                }
+                match self.0.attempt(program, haystack, start, &mut may_go_on) {
+                    Attempt::NoMatch => start = start_after_failure(program, text, start),
+                    Attempt::Match { end, is_ambiguous } => {
+                        if is_ambiguous && !program.has_back_references {
+                            let slots = &mut self.0.matched_slots;
+                            Automaton::new(program, text, cancelled).divide(start..end, slots)?;
+                        }
+                        return Ok(Some(start..end));
+                    }
+                    Attempt::OverBudget if cancelled() => return Err(Stop::Cancelled),
+                    Attempt::OverBudget if program.has_back_references => {
+                        return Err(Stop::TooManyWays);
+                    }
+                    Attempt::OverBudget => {
+                        return self.find_by_automaton(program, text, start, cancelled);
+                    }
+                }
+            }
+        }
+        Ok(None)
+    }
+
+    /// Where `group`, which lies outside all branches and loops, was in the last match.
+    pub(crate) fn group(&self, group: usize) -> Range<usize> {
+        self.0.matched_slots[2 * group]..self.0.matched_slots[2 * group + 1]
+    }
+
+    pub(super) fn find_by_automaton(
+        &mut self,
+        program: &Program,
+        text: &[u8],
+        from: usize,
+        cancelled: &dyn Fn() -> bool,
+    ) -> Result<Option<Range<usize>>, Stop> {
+        let mut automaton = Automaton::new(program, text, cancelled);
+        let found = automaton.find(from)?;
+        if let Some(span) = found.clone().filter(|_| program.groups > 0) {
+            self.0.matched_slots.resize(2 * program.groups, 0);
+            automaton.divide(span, &mut self.0.matched_slots)?;
+        }
+        Ok(found)
+    }
+}
+
+/// The first stretch of positions, at `from` or later, that the program's text does not rule out.
+fn possible_starts(program: &Program, text: &[u8], from: usize) -> Option<Range<usize>> {
+    let rest = text.get(from..)?;
+    if program.required.len == 0 {
+        return Some(from..text.len() + 1);
+    }
+    if let Some(&Op::Text(prefix)) = program.op_from(0)
+        && 4 * prefix.len >= program.required.len
+    {
+        let start = from + find_text(rest, program.text(prefix))?;
+        return Some(start..start + 1);
+    }
+    let hit = find_text(rest, program.text(program.required))?;
+    let line_break = if program.crosses_lines {
+        None
+    } else {
+        memrchr(b'\n', &rest[..hit])
+    };
+    Some(from + line_break.map_or(0, |at| at + 1)..from + hit + 1)
+}
+
+/// The next position worth trying, given that no match starts at `failed`.
+fn start_after_failure(program: &Program, text: &[u8], failed: usize) -> usize {
+    let rest = &text[failed..];
+    let hopeless = match program.op_from(0) {
+        Some(Op::Look(Look::LineStart)) => memchr(b'\n', rest).unwrap_or(rest.len()),
+        // Starting further into the run offers the rest of the program nothing new.
+        Some(Op::Run {
+            set,
+            max: UNBOUNDED,
+            ..
+        }) if !program.has_back_references => {
+            rest.iter().take_while(|&&byte| set.contains(byte)).count()
+        }
+        _ => 0,
+    };
+    failed + hopeless + 1
+}

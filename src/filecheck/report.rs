@@ -1,0 +1,324 @@
+//! Turns the result of each search into messages, and into marks for the input dump.
+
+use std::ops::Range;
+
+use super::checks::{CheckSources, Directive};
+use super::cursor::bytes;
+use super::dump::{Mark, Verdict};
+use super::matcher::{Matcher, Miss, Substitution};
+use super::options::Dump;
+use super::printer::{Printer, Severity};
+use super::regex::Stop;
+use super::scan::Kind;
+use super::source::Source;
+use super::{Options, fuzzy};
+
+/// A detail of a result: a place in the input and what to say about it.
+type Note = (Range<usize>, Vec<u8>);
+
+pub(super) struct Reporter<'a> {
+    pub(super) options: &'a Options,
+    pub(super) sources: &'a CheckSources,
+    pub(super) input: &'a Source,
+    pub(super) printer: Printer,
+    pub(super) marks: Vec<Mark<'a>>,
+}
+
+impl<'a> Reporter<'a> {
+    /// A match, which is an error if the directive is a NOT.
+    #[inline]
+    pub(super) fn matched(
+        &mut self,
+        matcher: &Matcher,
+        directive: &'a Directive<'a>,
+        repetition: u32,
+        span: Range<usize>,
+    ) {
+        let is_reported = match directive.kind {
+            Kind::Not => true,
+            Kind::End => self.options.very_verbose,
+            _ => self.options.verbose,
+        };
+        if is_reported {
+            self.report_match(matcher, directive, repetition, span);
+        }
+    }
+
+    fn report_match(
+        &mut self,
+        matcher: &Matcher,
+        directive: &'a Directive<'a>,
+        repetition: u32,
+        span: Range<usize>,
+    ) {
+        let is_error = directive.kind == Kind::Not;
+        let mut notes = substitution_notes(matcher, directive, span.start);
+        let captured = matcher.captured(directive).into_iter();
+        notes.extend(captured.map(|(name, span)| (span, bytes!("captured var \"", name, "\""))));
+        self.mark(
+            directive,
+            if is_error {
+                Verdict::Excluded
+            } else {
+                Verdict::Match
+            },
+            span.clone(),
+            &notes,
+        );
+        if is_error || !self.dumps() {
+            self.headline(directive, repetition, is_error, "found");
+            self.printer
+                .message(self.input, span, Severity::Note, "found here");
+            self.print_notes(&notes);
+        }
+    }
+
+    /// No match in `range`, which is an error unless the directive is a sound NOT.
+    #[inline]
+    pub(super) fn missed(
+        &mut self,
+        matcher: &Matcher,
+        directive: &'a Directive<'a>,
+        repetition: u32,
+        range: Range<usize>,
+        miss: Miss,
+    ) {
+        if directive.kind != Kind::Not
+            || self.options.very_verbose
+            || matches!(miss, Miss::Invalid(_))
+        {
+            self.report_miss(matcher, directive, repetition, range, miss);
+        }
+    }
+
+    fn report_miss(
+        &mut self,
+        matcher: &Matcher,
+        directive: &'a Directive<'a>,
+        repetition: u32,
+        range: Range<usize>,
+        miss: Miss,
+    ) {
+        let is_expected = directive.kind != Kind::Not;
+        let start = range.start;
+        let notes = substitution_notes(matcher, directive, start);
+        if let Miss::Invalid(faults) = miss {
+            self.printer.faults(self.sources.of(directive), &faults);
+            let causes = faults
+                .into_iter()
+                .map(|fault| (start..start, fault.message));
+            let all_notes: Vec<Note> = causes.chain(notes.iter().cloned()).collect();
+            self.mark(directive, Verdict::Invalid, range.clone(), &all_notes);
+        } else {
+            self.mark(
+                directive,
+                if is_expected {
+                    Verdict::Missing
+                } else {
+                    Verdict::Absent
+                },
+                range.clone(),
+                &notes,
+            );
+            if !is_expected && self.dumps() {
+                return;
+            }
+            self.headline(directive, repetition, is_expected, "not found");
+            self.printer.note(self.input, start, "scanning from here");
+        }
+        self.print_notes(&notes);
+        if is_expected
+            && let Some(at) = fuzzy::likeliest(&matcher.example(directive), &self.input.text[range])
+        {
+            self.mark(directive, Verdict::Guess, start + at..start + at, &[]);
+            self.printer
+                .note(self.input, start + at, "possible intended match here");
+        }
+    }
+
+    /// A match of a DAG directive that overlaps `earlier`.
+    pub(super) fn discarded(
+        &mut self,
+        matcher: &Matcher,
+        directive: &'a Directive<'a>,
+        span: Range<usize>,
+        earlier: Range<usize>,
+    ) {
+        if self.options.very_verbose {
+            self.report_match(matcher, directive, 1, span);
+            self.revise(directive, Verdict::Discarded);
+            if !self.dumps() {
+                let text = "match discarded, overlaps earlier DAG match here";
+                self.printer
+                    .message(self.input, earlier, Severity::Note, text);
+            }
+        }
+    }
+
+    /// A match of NEXT, EMPTY or SAME on another line than it asks for.
+    pub(super) fn wrong_line(
+        &mut self,
+        directive: &'a Directive<'a>,
+        previous_end: usize,
+        span: Range<usize>,
+        skipped_line: Option<usize>,
+    ) {
+        let complaint = match (directive.kind, skipped_line) {
+            (Kind::Same, _) => "is not on the same line as the previous match",
+            (_, None) => "is on the same line as previous match",
+            (_, Some(_)) => "is not on the line after the previous match",
+        };
+        let text = format!(
+            "{}{}: {complaint}",
+            directive.prefix,
+            directive.kind.suffix()
+        );
+        self.at_directive(directive, Severity::Error, &text);
+        self.printer
+            .note(self.input, span.start, "'next' match was here");
+        self.printer
+            .note(self.input, previous_end, "previous match ended here");
+        if let Some(at) = skipped_line.filter(|_| directive.kind != Kind::Same) {
+            self.printer.note(
+                self.input,
+                at,
+                "non-matching line after previous match is here",
+            );
+        }
+        if self.options.verbose {
+            self.revise(directive, Verdict::WrongLine);
+        } else {
+            self.mark(directive, Verdict::WrongLine, span, &[]);
+        }
+    }
+
+    pub(super) fn stopped(&mut self, directive: &Directive, stop: Stop) {
+        let text = match stop {
+            Stop::Cancelled => "interrupted while looking for this pattern",
+            Stop::TooManyWays => {
+                "too many ways to try for a pattern with a back-reference; narrow its \
+                 repetitions, or use the variable in a separate -SAME directive"
+            }
+        };
+        self.at_directive(directive, Severity::Error, text);
+    }
+
+    /// Where there may be a dump, it shows what went well, and messages do not.
+    fn dumps(&self) -> bool {
+        self.options.dump() != Dump::Never
+    }
+
+    fn mark(
+        &mut self,
+        directive: &'a Directive<'a>,
+        verdict: Verdict,
+        span: Range<usize>,
+        notes: &[Note],
+    ) {
+        if self.dumps() {
+            self.marks.push(Mark {
+                directive,
+                verdict,
+                span,
+                note: None,
+            });
+            let noted = |(span, text): &Note| Mark {
+                directive,
+                verdict,
+                span: span.clone(),
+                note: Some(text.clone()),
+            };
+            self.marks.extend(notes.iter().map(noted));
+        }
+    }
+
+    /// Changes the verdict on the match just marked.
+    fn revise(&mut self, directive: &Directive, verdict: Verdict) {
+        let is_pending =
+            |mark: &&mut Mark| std::ptr::eq(mark.directive, directive) && mark.verdict != verdict;
+        self.marks
+            .iter_mut()
+            .rev()
+            .take_while(is_pending)
+            .for_each(|mark| mark.verdict = verdict);
+    }
+
+    fn headline(&mut self, directive: &Directive, repetition: u32, is_error: bool, outcome: &str) {
+        let Directive { prefix, kind, .. } = *directive;
+        let modifier = if directive.is_literal {
+            "{LITERAL}"
+        } else {
+            ""
+        };
+        let name = match (kind, directive.line()) {
+            (Kind::End, _) => "implicit EOF".to_owned(),
+            (_, None) => prefix.to_owned(),
+            (_, Some(_)) => format!("{prefix}{}{modifier}", kind.suffix()),
+        };
+        let role = if kind == Kind::Not {
+            "excluded"
+        } else {
+            "expected"
+        };
+        let mut text = format!("{name}: {role} string {outcome} in input");
+        if kind.count() > 1 {
+            text += &format!(" ({repetition} out of {})", kind.count());
+        }
+        self.at_directive(
+            directive,
+            if is_error {
+                Severity::Error
+            } else {
+                Severity::Remark
+            },
+            &text,
+        );
+    }
+
+    fn at_directive(&mut self, directive: &Directive, severity: Severity, text: &str) {
+        let source = self.sources.of(directive);
+        let at = source.offset_of(directive.text);
+        self.printer.message(source, at..at, severity, text);
+    }
+
+    fn print_notes(&mut self, notes: &[Note]) {
+        for (span, text) in notes {
+            self.printer
+                .message(self.input, span.clone(), Severity::Note, text);
+        }
+    }
+}
+
+fn substitution_notes(matcher: &Matcher, directive: &Directive, at: usize) -> Vec<Note> {
+    let is_plain = |value: &[u8]| {
+        value
+            .iter()
+            .all(|&byte| matches!(byte, b' '..=b'~') && byte != b'"')
+    };
+    let described = matcher.substitutions(directive).map(|substitution| {
+        let (name, value) = match substitution {
+            Substitution::Number { expression, value } => (expression, bytes!("\"", value, "\"")),
+            Substitution::Text { name, value } if is_plain(value) => {
+                (name, bytes!("\"", value, "\""))
+            }
+            Substitution::Text { name, value } => {
+                (name, bytes!("\"", escaped(value), "\" (escaped value)"))
+            }
+        };
+        (
+            at..at,
+            bytes!("with \"", escaped(name), "\" equal to ", value),
+        )
+    });
+    described.collect()
+}
+
+/// As a C string, with octal escapes.
+fn escaped(text: &[u8]) -> Vec<u8> {
+    let escape = |&byte: &u8| match byte {
+        b'\\' | b'"' | b'\t' | b'\n' => byte.escape_ascii().collect(),
+        b' '..=b'~' => vec![byte],
+        _ => format!("\\{byte:03o}").into_bytes(),
+    };
+    text.iter().flat_map(escape).collect()
+}
