@@ -6,12 +6,15 @@
 mod cache;
 mod cli;
 mod diagnostic;
+mod exec;
 mod filecheck;
 mod files;
 mod process;
 mod ptx;
 mod ptxas;
 mod python_regex;
+mod report;
+mod run;
 mod script;
 mod shell;
 mod suite;

@@ -39,6 +39,27 @@ pub(super) struct SuiteOptions {
 }
 
 impl SuiteOptions {
+    /// The options, quoted for a shell, that configure tests as these and `tools` do.
+    pub(super) fn as_words(&self, tools: &PtxasOptions) -> Vec<String> {
+        let word = |option: &str, value: &dyn AsRef<std::ffi::OsStr>| {
+            format!("{option} {}", crate::process::quote(value))
+        };
+        let folders = tools.path.iter().map(|folder| word("--path", folder));
+        let build = self
+            .build_dir
+            .iter()
+            .map(|folder| word("--build-dir", folder));
+        let prefix = self
+            .config_prefix
+            .iter()
+            .map(|prefix| word("--config-prefix", prefix));
+        folders
+            .chain(build)
+            .chain(prefix)
+            .chain(self.params.iter().map(|param| word("-D", param)))
+            .collect()
+    }
+
     /// Finds the tests. `environment` is set for each, over its configuration.
     pub(super) fn discover(
         &self,

@@ -16,7 +16,7 @@ const GRACE: Duration = Duration::from_millis(300);
 
 /// Owns the processes of one test or other unit of work, and all their descendants.
 ///
-/// They are ended when the time limit passes, the run is stopped or ptxlit is interrupted,
+/// They are ended when the group is cancelled, its time is up or ptxlit is interrupted,
 /// and whatever is left is killed when the group is dropped.
 #[derive(Default)]
 pub(crate) struct Group(Arc<Members>);
@@ -24,7 +24,8 @@ pub(crate) struct Group(Arc<Members>);
 #[derive(Default)]
 pub(super) struct Members {
     deadline: Option<Instant>,
-    stop: Option<Arc<AtomicBool>>,
+    cancelled: AtomicBool,
+    parent: Option<Arc<Members>>,
     state: Mutex<State>,
 }
 
@@ -37,13 +38,17 @@ struct State {
 }
 
 impl Group {
-    /// A group that ends after `timeout`, or once `stop` is set.
-    pub(crate) fn limited(timeout: Option<Duration>, stop: Arc<AtomicBool>) -> Self {
+    /// A group that is cancelled with this one, or after `timeout`.
+    pub(crate) fn child(&self, timeout: Option<Duration>) -> Self {
         Self(Arc::new(Members {
             deadline: timeout.and_then(|timeout| Instant::now().checked_add(timeout)),
-            stop: Some(stop),
-            state: Mutex::default(),
+            parent: Some(self.0.clone()),
+            ..Members::default()
         }))
+    }
+
+    pub(crate) fn cancel(&self) {
+        self.0.cancelled.store(true, Ordering::Relaxed);
     }
 
     /// Whether work should end. Code that runs in-process for a test polls this.
@@ -51,6 +56,7 @@ impl Group {
         self.0.is_cancelled()
     }
 
+    /// Whether this group's own time is up.
     pub(crate) fn timed_out(&self) -> bool {
         self.0.timed_out()
     }
@@ -108,11 +114,12 @@ impl Members {
     }
 
     fn is_cancelled(&self) -> bool {
-        let stopped = self
-            .stop
-            .as_ref()
-            .is_some_and(|stop| stop.load(Ordering::Relaxed));
-        stopped || watchdog::interruption().is_some() || self.timed_out()
+        self.cancelled.load(Ordering::Relaxed)
+            || self.timed_out()
+            || match &self.parent {
+                Some(parent) => parent.is_cancelled(),
+                None => watchdog::interruption().is_some(),
+            }
     }
 
     /// Takes a cancelled group one step along SIGTERM, grace period, SIGKILL.

@@ -23,3 +23,14 @@ pub(crate) fn shut_down() {
     #[cfg(fork_server)]
     fork::shut_down();
 }
+
+/// Raises the limit on open files to `wanted`, as far as the system allows.
+pub(crate) fn allow_open_files(wanted: u64) {
+    use rustix::process::{Resource, Rlimit, getrlimit, setrlimit};
+    let Rlimit { current, maximum } = getrlimit(Resource::Nofile);
+    if current.is_some_and(|current| current < wanted) {
+        let current = Some(maximum.map_or(wanted, |maximum| maximum.min(wanted)));
+        // A pipeline that then finds no descriptor says so.
+        let _ = setrlimit(Resource::Nofile, Rlimit { current, maximum });
+    }
+}

@@ -66,8 +66,6 @@ pub(crate) fn file_of(bytes: &[u8]) -> io::Result<File> {
 
 #[cfg(test)]
 mod tests {
-    use std::sync::Arc;
-
     use super::*;
 
     fn shell(script: &str) -> Command {
@@ -92,7 +90,7 @@ mod tests {
 
     #[test]
     fn a_process_that_ignores_sigterm_is_killed() {
-        let group = Group::limited(Some(Duration::from_millis(200)), Arc::default());
+        let group = Group::default().child(Some(Duration::from_millis(200)));
         let output = group
             .output(&shell("trap '' TERM; sleep 600"), b"")
             .unwrap();

@@ -1,7 +1,6 @@
 //! What a ptxas can do, learned by asking it.
 
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
 use std::time::Duration;
 
 use serde::{Deserialize, Serialize};
@@ -127,7 +126,7 @@ fn both<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B
 
 /// All that a tool prints for one call.
 pub(super) fn says(path: &Path, args: &[&str], input: &str) -> Result<String> {
-    let group = Group::limited(Some(PROBE_TIMEOUT), Arc::default());
+    let group = Group::default().child(Some(PROBE_TIMEOUT));
     let output = group
         .output(&Command::new(path).args(args), input.as_bytes())
         .map_err(|error| Diagnostic::io("run", path, &error))?;

@@ -116,11 +116,7 @@ impl Script {
             .requires
             .iter()
             .find(|guard| !guard.condition.holds(features))?;
-        Some(format!(
-            "REQUIRES on line {}: {}",
-            guard.line,
-            guard.condition.explain(features)
-        ))
+        Some(format!("REQUIRES: {}", guard.condition.explain(features)))
     }
 
     /// Why `UNSUPPORTED:` rules the test out, if it does.
@@ -130,8 +126,7 @@ impl Script {
             .iter()
             .find(|guard| guard.condition.holds(features))?;
         Some(format!(
-            "UNSUPPORTED on line {}: {}",
-            guard.line,
+            "UNSUPPORTED: {}",
             guard.condition.explain(features)
         ))
     }

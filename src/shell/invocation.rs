@@ -26,7 +26,7 @@ pub(crate) struct Invocation {
 impl Invocation {
     /// The file name of the program, without its folder.
     pub(crate) fn tool(&self) -> &str {
-        self.name.rsplit('/').next().unwrap_or_default()
+        super::syntax::file_name(&self.name)
     }
 
     /// The process that this stands for.

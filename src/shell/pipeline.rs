@@ -30,6 +30,7 @@ pub(super) fn run<T: Tools>(
     session: &mut Session,
     simples: &[Simple],
     tools: &T,
+    group: &Group,
     linger: Duration,
     notes: &mut Vec<String>,
 ) -> Result<Vec<Record<T::Evidence>>, Abort> {
@@ -45,6 +46,7 @@ pub(super) fn run<T: Tools>(
         let targets = redirect::open(simple, &session.cwd)?;
         let reader = simples.get(at + 1).filter(|_| targets.stdout.is_none());
         let neighbours = Neighbours {
+            stage: simple,
             reader,
             negated: stage.negation != Negation::None,
         };
@@ -63,13 +65,13 @@ pub(super) fn run<T: Tools>(
     let mut captures = vec![Capture::new(KEPT_OUTPUT); 2 * stages.len()];
     let finished = if stages.iter().any(|stage| stage.program.needs_pipes) {
         let (finished, all_closed) =
-            with_pipes(stages, session.group, &mut captures, linger).map_err(no_resources)?;
+            with_pipes(stages, group, &mut captures, linger).map_err(no_resources)?;
         if !all_closed {
             notes.push("a background process kept the output open, and was not waited for".into());
         }
         finished
     } else {
-        in_memory(stages, session.group, &mut captures)
+        in_memory(stages, group, &mut captures)
     };
 
     let mut printed = captures.into_iter().map(Capture::into_bytes);

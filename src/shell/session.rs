@@ -20,8 +20,7 @@ pub(crate) enum Dialect {
 
 /// A shell as one test sees it. A clone carries on from the same state.
 #[derive(Clone)]
-pub(crate) struct Session<'a> {
-    pub(crate) group: &'a Group,
+pub(crate) struct Session {
     pub(crate) cwd: PathBuf,
     pub(crate) env: Arc<Environment>,
     pub(crate) pipefail: bool,
@@ -87,11 +86,10 @@ pub(crate) struct Transcript<E> {
     pub(crate) notes: Vec<String>,
 }
 
-impl<'a> Session<'a> {
-    pub(crate) fn new(group: &'a Group, cwd: PathBuf, env: Arc<Environment>) -> Self {
+impl Session {
+    pub(crate) fn new(cwd: PathBuf, env: Arc<Environment>) -> Self {
         let (pushed_folders, limits) = (Vec::new(), Vec::new());
         Self {
-            group,
             cwd,
             env,
             pipefail: true,
@@ -107,6 +105,7 @@ impl<'a> Session<'a> {
         &mut self,
         line: &Line,
         tools: &T,
+        group: &Group,
         linger: Duration,
     ) -> Transcript<T::Evidence> {
         let mut transcript = Transcript {
@@ -122,9 +121,10 @@ impl<'a> Session<'a> {
             match (*operator, &transcript.passed) {
                 (_, Err(_)) => break,
                 ("&&", Ok(false)) | ("||", Ok(true)) => {}
-                _ if self.group.is_cancelled() => transcript.passed = Ok(false),
+                _ if group.is_cancelled() => transcript.passed = Ok(false),
                 _ => {
-                    let ran = pipeline::run(self, stages, tools, linger, &mut transcript.notes);
+                    let ran =
+                        pipeline::run(self, stages, tools, group, linger, &mut transcript.notes);
                     transcript.passed = ran.map(|records| {
                         let deciding = if self.pipefail {
                             0

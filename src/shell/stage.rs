@@ -26,6 +26,8 @@ pub(crate) trait Tools {
 /// Where a stage stands in its pipeline.
 #[derive(Clone, Copy)]
 pub(crate) struct Neighbours<'a> {
+    /// The stage itself, as written.
+    pub(crate) stage: &'a Simple,
     /// The stage that reads this one's standard output.
     pub(crate) reader: Option<&'a Simple>,
     /// Whether `not` or `!` expects it to fail.
@@ -43,9 +45,13 @@ pub(crate) struct Program<'a, E> {
 
 impl<'a, E> Program<'a, E> {
     pub(crate) fn process(command: Command) -> Self {
+        Self::piped(move |streams| streams.run(&command))
+    }
+
+    pub(crate) fn piped(body: impl FnOnce(&mut Streams) -> io::Result<Exit> + Send + 'a) -> Self {
         Self {
             needs_pipes: true,
-            body: Box::new(move |streams| Ok((streams.run(&command)?, None))),
+            ..Self::builtin(body)
         }
     }
 

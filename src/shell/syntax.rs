@@ -90,13 +90,34 @@ fn simple(
 }
 
 impl Simple {
+    /// The words from the program on, past any `not`, `not --crash` and `!`.
+    pub(crate) fn command(&self) -> &[Word] {
+        let negations = self
+            .words
+            .iter()
+            .take_while(|word| matches!(file_name(&word.text), "not" | "--crash" | "!"));
+        &self.words[negations.count()..]
+    }
+
+    /// The file that `<` names.
+    pub(crate) fn input_file(&self) -> Option<&str> {
+        let redirect = self
+            .redirects
+            .iter()
+            .rfind(|redirect| redirect.operator == "<")?;
+        redirect.target.as_ref().map(|word| word.text.as_str())
+    }
+
     /// The file name of the program, without its folder.
     pub(crate) fn tool(&self) -> &str {
-        self.words
+        self.command()
             .first()
-            .and_then(|word| word.text.rsplit('/').next())
-            .unwrap_or_default()
+            .map_or("", |word| file_name(&word.text))
     }
+}
+
+pub(super) fn file_name(path: &str) -> &str {
+    path.rsplit('/').next().unwrap_or(path)
 }
 
 impl fmt::Display for Word {

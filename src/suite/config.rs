@@ -17,6 +17,8 @@ use crate::verbatim::protect;
 pub(crate) struct Suite {
     pub(crate) name: String,
     pub(crate) source_root: PathBuf,
+    /// The folder whose configuration file, if any, defines the suite.
+    pub(super) home: PathBuf,
     pub(crate) origin: Origin,
     pub(crate) llc: Option<Llc>,
     /// The nearest `ptxlit.toml`, or the defaults.
@@ -79,6 +81,11 @@ pub(crate) struct Test {
 impl Test {
     pub(crate) fn source(&self) -> PathBuf {
         self.suite.source_root.join(&self.path)
+    }
+
+    /// The path that names this test on a command line. For a build tree it lies in the build.
+    pub(crate) fn address(&self) -> PathBuf {
+        self.suite.home.join(&self.path)
     }
 }
 

@@ -101,6 +101,7 @@ impl<'a> Scopes<'a> {
             .map_err(|error| Diagnostic::io("read", folder, &error))?;
         let suite = Suite {
             name,
+            home: folder.to_owned(),
             source_root,
             origin,
             llc,
@@ -149,6 +150,7 @@ impl<'a> Scopes<'a> {
         }
         let suite = Suite {
             name: evaluated.name.clone(),
+            home: folder.to_owned(),
             origin: Origin::Lit {
                 exec_root,
                 ptxas: config.program("%ptxas"),

@@ -101,10 +101,7 @@ pub(super) fn program<'a, E>(invocation: &Invocation, dialect: Dialect) -> Optio
         }
         "cat" if dialect == Dialect::Lit => {
             let (args, cwd) = owned();
-            Program {
-                needs_pipes: true,
-                ..Program::builtin(move |streams| cat::cat(&args, &cwd, streams))
-            }
+            Program::piped(move |streams| cat::cat(&args, &cwd, streams))
         }
         "diff" if dialect == Dialect::Lit => {
             let (args, cwd) = owned();

@@ -1,0 +1,82 @@
+//! Runs a test in bash, for configurations that ask for the external shell.
+
+use std::fmt::Write;
+use std::path::Path;
+use std::sync::Arc;
+
+use bstr::ByteSlice;
+
+use super::LineRun;
+use super::attempt::{Attempt, LAST_LINGER, Runner};
+use crate::diagnostic::Diagnostic;
+use crate::process::quote;
+use crate::shell::{Abort, Line, Session, Transcript};
+use crate::verbatim::for_posix_shell;
+
+/// Precedes, on standard error, the index of each line that bash reaches.
+const MARKER: &str = "# ptxlit: command ";
+
+/// The lines before the last that bash reached have an empty transcript, and it has the whole.
+pub(super) fn run(runner: &Runner, mut session: Session, temp_stem: &Path) -> Attempt {
+    let file = temp_stem.with_added_extension("script");
+    let bare = |passed| Transcript {
+        passed,
+        pipelines: Vec::new(),
+        notes: Vec::new(),
+    };
+    let line = std::fs::write(&file, script(runner, session.pipefail))
+        .map_err(|error| Diagnostic::io("write", &file, &error))
+        .and_then(|()| Line::parse(&format!("bash {}", quote(&file))).map_err(Diagnostic::error));
+    let transcript = match line {
+        Ok(line) => session.run(&line, runner.tools, runner.group, LAST_LINGER),
+        Err(error) => bare(Err(Abort::Unresolved(error))),
+    };
+    let stderr = transcript
+        .pipelines
+        .iter()
+        .flatten()
+        .flat_map(|record| record.stderr.lines());
+    let marked =
+        stderr.filter_map(|line| line.rsplit_once_str(MARKER)?.1.to_str().ok()?.parse().ok());
+    let transcripts = (0..marked.last().unwrap_or(0).min(runner.lines.len() - 1))
+        .map(|_| bare(Ok(true)))
+        .chain([transcript]);
+    let runs = runner
+        .lines
+        .iter()
+        .zip(transcripts)
+        .map(|(line, transcript)| {
+            Arc::new(LineRun {
+                line: line.line.clone(),
+                transcript,
+            })
+        });
+    Attempt::single(runs.collect(), session)
+}
+
+/// One `&&` chain, as lit makes, so that a construct cannot span RUN lines here either.
+fn script(runner: &Runner, pipefail: bool) -> String {
+    let mut script = String::from(if pipefail { "set -o pipefail\n:" } else { ":" });
+    for (index, line) in runner.lines.iter().enumerate() {
+        let command = match read_files(&for_posix_shell(&line.line.command)) {
+            empty if empty.is_empty() => ":".into(),
+            command => command,
+        };
+        let _ = write!(
+            script,
+            " &&\necho '{MARKER}{index}' >&2 && {{ {command}; }}"
+        );
+    }
+    script + "\n"
+}
+
+/// Turns each `%{readfile:PATH}` into a command substitution that fails without the file.
+fn read_files(command: &str) -> String {
+    let mut pieces = command.split("%{readfile:");
+    let (mut text, mut checks) = (pieces.next().unwrap_or_default().to_owned(), String::new());
+    for (path, rest) in pieces.map(|piece| piece.split_once('}').unwrap_or((piece, ""))) {
+        text += &format!("$(cat {path}){rest}");
+        checks += &format!(" && test -e {path}");
+    }
+    text + &checks
+}

@@ -1,0 +1,63 @@
+//! FileCheck on a stage's streams.
+
+use std::ffi::{OsStr, OsString};
+use std::io;
+use std::path::Path;
+
+use crate::exec::toolbox::{Evidence, Program};
+use crate::filecheck::{self, Host};
+use crate::process::Exit;
+use crate::shell::{Invocation, Streams};
+
+struct Stage<'a, 'b> {
+    invocation: &'a Invocation,
+    streams: &'a mut Streams<'b>,
+    should_pass: bool,
+}
+
+pub(super) fn program<'a>(invocation: Invocation, should_pass: bool) -> Program<'a> {
+    Program {
+        needs_pipes: false,
+        body: Box::new(move |streams| {
+            let args: Vec<_> = invocation.args.iter().map(OsString::from).collect();
+            let mut host = Stage {
+                invocation: &invocation,
+                streams,
+                should_pass,
+            };
+            let outcome = filecheck::run(invocation.name.as_ref(), &args, &mut host);
+            streams.print(&outcome.stdout)?;
+            streams.eprint(&outcome.stderr)?;
+            Ok((
+                Exit::Code(outcome.status.into()),
+                outcome.mismatch.map(Evidence::Mismatch),
+            ))
+        }),
+    }
+}
+
+impl Host for Stage<'_, '_> {
+    fn read_file(&mut self, path: &Path) -> io::Result<Vec<u8>> {
+        self.streams.read(&self.invocation.cwd.join(path))
+    }
+
+    fn read_stdin(&mut self) -> io::Result<Vec<u8>> {
+        self.streams.read_stdin()
+    }
+
+    fn var(&self, name: &str) -> Option<OsString> {
+        self.invocation.env.get(OsStr::new(name)).cloned()
+    }
+
+    fn stderr_is_colored(&self) -> bool {
+        false
+    }
+
+    fn cancelled(&self) -> bool {
+        self.streams.group.is_cancelled()
+    }
+
+    fn wants_mismatch(&self) -> bool {
+        self.should_pass
+    }
+}

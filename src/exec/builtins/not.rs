@@ -1,0 +1,67 @@
+//! LLVM's `not` program. lit's shell handles a bare `not` itself, and runs this for
+//! `not --crash` and for a path to it.
+
+use std::sync::Arc;
+
+use rustix::process::Resource;
+
+use crate::exec::toolbox::{Program, Toolbox};
+use crate::process::{Exit, Limit};
+use crate::shell::{Abort, Invocation, Neighbours, Tools};
+
+pub(super) fn program<'a>(
+    tools: &'a Toolbox,
+    mut inner: Invocation,
+    neighbours: Neighbours,
+) -> Result<Program<'a>, Abort> {
+    let expects_crash = inner.args.first().is_some_and(|arg| arg == "--crash");
+    if expects_crash {
+        inner.args.remove(0);
+        // A crash that is wanted needs neither a core file nor a symbolised trace.
+        for name in ["LLVM_DISABLE_CRASH_REPORT", "LLVM_DISABLE_SYMBOLIZATION"] {
+            Arc::make_mut(&mut inner.env)
+                .entry(name.into())
+                .or_insert("1".into());
+        }
+        inner.limits.push(Limit {
+            resource: Resource::Core,
+            value: Some(0),
+        });
+    }
+    if inner.args.is_empty() {
+        return Ok(Program::builtin(|_| Ok(Exit::FAILURE)));
+    }
+    inner.name = inner.args.remove(0);
+    if inner.name.contains('/') {
+        inner.name = inner.cwd.join(&inner.name).to_string_lossy().into_owned();
+    }
+    let missing = format!(
+        "error: unable to find `{}' in PATH: No such file or directory",
+        inner.name
+    );
+    let Ok(program) = tools.program(
+        inner,
+        Neighbours {
+            negated: true,
+            ..neighbours
+        },
+    ) else {
+        return Ok(Program::builtin(move |streams| streams.complain(missing)));
+    };
+    let body = program.body;
+    let negated = Program::builtin(move |streams| {
+        // LLVM takes the statuses that a shell gives for a failed start to be crashes.
+        let crash = match body(streams)?.0 {
+            Exit::Code(126) => "Program could not be executed".into(),
+            Exit::Code(127) => "No such file or directory".into(),
+            signal @ Exit::Signal(_) => format!("the command {signal}"),
+            Exit::Code(code) => return Ok(Exit::Code((expects_crash || code == 0).into())),
+        };
+        streams.complain(format!("error: {crash}"))?;
+        Ok(Exit::Code((!expects_crash).into()))
+    });
+    Ok(Program {
+        needs_pipes: program.needs_pipes,
+        ..negated
+    })
+}

@@ -1,0 +1,86 @@
+//! Runs single commands of a test for their output, as `lint` and `update` need to.
+
+use std::path::PathBuf;
+
+use super::Options;
+use super::attempt::LAST_LINGER;
+use super::compiler::Compiled;
+use super::toolbox::Toolbox;
+use crate::cache::Cache;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::process::Group;
+use crate::shell::{Abort, Line, Session, Simple};
+use crate::suite::Test;
+
+/// A shell for one test, in a temporary folder that is deleted with it.
+pub(crate) struct Scratch<'a> {
+    test: &'a Test,
+    options: Options,
+    session: Session,
+    folder: tempfile::TempDir,
+}
+
+impl<'a> Scratch<'a> {
+    /// `reuse` lets compilers start through the fork server.
+    pub(crate) fn new(test: &'a Test, reuse: bool) -> Result<Self> {
+        let folder = tempfile::TempDir::with_prefix("ptxlit-")
+            .map_err(|error| Diagnostic::io("write in", &std::env::temp_dir(), &error))?;
+        let session = Session::new(folder.path().to_owned(), test.config.environment.clone());
+        Ok(Self {
+            test,
+            options: Options {
+                reuse,
+                ..Options::default()
+            },
+            session,
+            folder,
+        })
+    }
+
+    /// The stem to expand the test's `%t` with.
+    pub(crate) fn temp_stem(&self) -> PathBuf {
+        self.folder
+            .path()
+            .join(self.test.path.file_name().unwrap_or_default())
+    }
+
+    /// Runs a line for what it does to files and to the shell.
+    pub(crate) fn run(&mut self, line: &Line) -> Result<()> {
+        let (cache, compiled) = (Cache::disabled(), Compiled::default());
+        let tools = Toolbox::new(&self.options, &cache, self.test, &compiled);
+        let group = Group::default().child(self.test.config.timeout);
+        let transcript = self.session.run(line, &tools, &group, LAST_LINGER);
+        let failed = transcript
+            .pipelines
+            .last()
+            .and_then(|records| records.iter().find(|record| !record.passed));
+        match (transcript.passed, failed) {
+            (Ok(true), _) => Ok(()),
+            (Err(Abort::Fail(error) | Abort::Unresolved(error)), _) => Err(error),
+            (Ok(false), Some(record)) if !group.is_cancelled() => {
+                let said = String::from_utf8_lossy(&record.stderr);
+                let said: Vec<_> = said.lines().take(10).collect();
+                Err(Diagnostic::error(format!(
+                    "`{}` {}\n{}",
+                    record.stage,
+                    record.exit,
+                    said.join("\n")
+                )))
+            }
+            (Ok(false), _) => Err(Diagnostic::error(
+                "the command timed out or was interrupted",
+            )),
+        }
+    }
+
+    /// What the pipeline of `stages` would send to a further stage.
+    pub(crate) fn output(&mut self, stages: &[Simple]) -> Result<Vec<u8>> {
+        let file = self.folder.path().join(".ptxlit-output");
+        let sink = Line::parse(&format!("cat > {}", crate::process::quote(&file)))
+            .map_err(Diagnostic::error)?;
+        self.run(&Line {
+            pipelines: vec![(";", stages.iter().chain(sink.stages()).cloned().collect())],
+        })?;
+        std::fs::read(&file).map_err(|error| Diagnostic::io("read", &file, &error))
+    }
+}

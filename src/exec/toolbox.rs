@@ -1,0 +1,126 @@
+//! Decides what stands behind each program name on a RUN line.
+
+use std::io::Read;
+use std::path::Path;
+use std::sync::atomic::{AtomicUsize, Ordering};
+
+use super::compiler::{self, Compiled, Started};
+use super::{Options, builtins, effects};
+use crate::cache::Cache;
+use crate::filecheck::Mismatch;
+use crate::process::{Command, Output};
+use crate::ptxas::Ptxas;
+use crate::shell::{self, Abort, Invocation, Neighbours, Tools};
+use crate::suite::Test;
+
+pub(super) type Program<'a> = shell::Program<'a, Evidence>;
+
+/// What a builtin knows about its failure.
+#[derive(Debug)]
+pub(crate) enum Evidence {
+    Mismatch(Mismatch),
+    Ptxas {
+        command: Box<Command>,
+        stdin: Vec<u8>,
+        output: Output,
+    },
+}
+
+/// The tools of one attempt at one test.
+pub(super) struct Toolbox<'a> {
+    pub(super) options: &'a Options,
+    pub(super) cache: &'a Cache,
+    pub(super) test: &'a Test,
+    pub(super) ptxas: Option<&'a Ptxas>,
+    pub(super) compiled: &'a Compiled,
+    /// Whether any line of the test compares files.
+    pub(super) compares_outputs: bool,
+    pub(super) started: Started,
+    pub(super) ptxas_calls: AtomicUsize,
+    pub(super) remembered_calls: AtomicUsize,
+    epoch: AtomicUsize,
+}
+
+impl<'a> Toolbox<'a> {
+    pub(super) fn new(
+        options: &'a Options,
+        cache: &'a Cache,
+        test: &'a Test,
+        compiled: &'a Compiled,
+    ) -> Self {
+        let (started, ptxas_calls, remembered_calls, epoch) = Default::default();
+        Self {
+            options,
+            cache,
+            test,
+            ptxas: None,
+            compiled,
+            compares_outputs: false,
+            started,
+            ptxas_calls,
+            remembered_calls,
+            epoch,
+        }
+    }
+
+    /// Brackets a line that may change files: call it before the line and after.
+    pub(super) fn note_change(&self) {
+        self.epoch.fetch_add(1, Ordering::Relaxed);
+    }
+
+    /// Equal for two calls only if no file can have changed between them. `None` within a line
+    /// that may change files.
+    pub(super) fn epoch(&self) -> Option<usize> {
+        Some(self.epoch.load(Ordering::Relaxed)).filter(|epoch| epoch % 2 == 0)
+    }
+
+    /// A builtin never stands in for the tool under test. So a path to one of LLVM's utilities
+    /// counts only if it is no script and the test is not in a folder named after it.
+    fn may_replace(&self, invocation: &Invocation) -> Result<bool, Abort> {
+        let tool = invocation.tool();
+        if tool == "FileCheck" && self.options.external_filecheck {
+            return Ok(false);
+        }
+        Ok(invocation.name == tool
+            || !self.test.source().iter().any(|folder| folder == tool)
+                && is_binary(&invocation.command()?.program))
+    }
+}
+
+impl Tools for Toolbox<'_> {
+    type Evidence = Evidence;
+
+    fn program(
+        &self,
+        invocation: Invocation,
+        neighbours: Neighbours,
+    ) -> Result<Program<'_>, Abort> {
+        if let Some(builtin) = builtins::named(invocation.tool())
+            && self.may_replace(&invocation)?
+        {
+            return builtin(self, invocation, neighbours);
+        }
+        let command = invocation.command()?;
+        Ok(
+            match self.ptxas.filter(|ptxas| ptxas.path == command.program) {
+                Some(ptxas) => builtins::ptxas(self, ptxas, command),
+                None if self.options.reuse && effects::is_compiler(invocation.tool()) => {
+                    compiler::program(self, &invocation, command, neighbours)
+                }
+                None => Program::process(command),
+            },
+        )
+    }
+}
+
+fn is_binary(program: &Path) -> bool {
+    let mut start = [0; 4];
+    let read = std::fs::File::open(program).and_then(|mut file| file.read_exact(&mut start));
+    let is_executable = rustix::fs::access(program, rustix::fs::Access::EXEC_OK).is_ok();
+    read.is_ok()
+        && is_executable
+        && matches!(
+            &start,
+            b"\x7fELF" | b"\xcf\xfa\xed\xfe" | b"\xca\xfe\xba\xbe"
+        )
+}

@@ -1,0 +1,73 @@
+//! Every command of a test and what it printed, in the manner of `lit -v`.
+
+use std::fmt::Write;
+
+use super::indented;
+use crate::exec::Outcome;
+use crate::shell::Abort;
+use crate::verbatim::for_posix_shell;
+
+/// The most that is shown of each stream of a command that passed.
+const PASSED_OUTPUT: usize = 10 << 10;
+
+pub(super) fn of(outcome: &Outcome) -> String {
+    let mut text = outcome
+        .reason
+        .as_deref()
+        .map(|reason| indented("", reason))
+        .unwrap_or_default();
+    for run in &outcome.runs {
+        let _ = match &*run.line.command {
+            "" => writeln!(
+                text,
+                "# RUN: at line {} has no command after substitutions",
+                run.line.line
+            ),
+            command => writeln!(
+                text,
+                "# RUN: at line {}\n{}",
+                run.line.line,
+                for_posix_shell(command)
+            ),
+        };
+        for record in run.transcript.pipelines.iter().flatten() {
+            let _ = writeln!(text, "# executed command: {}", record.stage);
+            for (name, printed) in [("stdout", &record.stdout), ("stderr", &record.stderr)] {
+                let shown = &printed[..printed.len().min(if record.passed {
+                    PASSED_OUTPUT
+                } else {
+                    usize::MAX
+                })];
+                if !shown.trim_ascii().is_empty() {
+                    let lines = indented("# | ", &String::from_utf8_lossy(shown));
+                    let end = if shown.len() < printed.len() {
+                        "cut short"
+                    } else {
+                        ""
+                    };
+                    let _ = writeln!(
+                        text,
+                        "# .---command {name}------------\n{lines}# `---{end:-<26}"
+                    );
+                }
+            }
+            if !record.passed {
+                let _ = writeln!(
+                    text,
+                    "# error: command failed with exit status: {}",
+                    record.exit.number()
+                );
+            }
+        }
+        if let Err(Abort::Fail(error) | Abort::Unresolved(error)) = &run.transcript.passed {
+            text += &indented("# ", &error.plain());
+        }
+        text.extend(
+            run.transcript
+                .notes
+                .iter()
+                .map(|note| format!("# note: {note}\n")),
+        );
+    }
+    text
+}
