@@ -9,7 +9,7 @@ mod tokens;
 mod version;
 
 pub(crate) use arch::Arch;
-pub(crate) use header::{Directive, Header};
+pub(crate) use header::Header;
 pub(crate) use outline::{Function, Outline};
 pub(crate) use version::Version;
 

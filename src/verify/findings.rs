@@ -7,11 +7,14 @@ use crate::diagnostic::Diagnostic;
 use crate::ptx::Arch;
 use crate::ptxas::Release;
 
+/// The architecture and release of a cell.
+type Place = (Option<Arch>, Release);
+
 /// Diagnostics in the order of their first appearance, each with its cells.
 #[derive(Default)]
 pub(super) struct Findings {
     positions: HashMap<Diagnostic, usize>,
-    found: Vec<(Diagnostic, Vec<(Option<Arch>, Release)>)>,
+    found: Vec<(Diagnostic, Vec<Place>)>,
 }
 
 impl Findings {

@@ -7,6 +7,7 @@ mod assemble;
 mod baseline;
 mod builtin;
 mod cell;
+mod explain;
 mod figures;
 mod findings;
 mod forms;

@@ -35,18 +35,23 @@ pub(super) struct FilePlan {
     pub(super) args: Vec<OsString>,
 }
 
+/// The releases that a configuration asks for, and its tool folders.
+type Choice = (Vec<Spec>, Vec<PathBuf>);
+
 /// Reads each configuration, and finds each set of releases, once.
 pub(super) struct Planner<'a> {
     context: &'a Context<'a>,
     assembly: &'a Assembly,
+    /// Whether the releases and architectures of `[[verify]]` tables are the defaults.
+    uses_declared: bool,
     settings: HashMap<PathBuf, Arc<Settings>>,
-    releases: HashMap<(Vec<Spec>, Vec<PathBuf>), Arc<[Ptxas]>>,
+    releases: HashMap<Choice, Arc<[Ptxas]>>,
 }
 
 impl Plan {
     pub(super) fn new(context: &Context<'_>, options: &Options) -> Result<Self> {
         options.limits.validate()?;
-        let mut planner = Planner::new(context, &options.assembly);
+        let mut planner = Planner::new(context, &options.assembly, true);
         let mut plan = Self {
             files: Vec::new(),
             folders: Vec::new(),
@@ -94,10 +99,15 @@ impl Plan {
 }
 
 impl<'a> Planner<'a> {
-    pub(super) fn new(context: &'a Context<'a>, assembly: &'a Assembly) -> Self {
+    pub(super) fn new(
+        context: &'a Context<'a>,
+        assembly: &'a Assembly,
+        uses_declared: bool,
+    ) -> Self {
         Self {
             context,
             assembly,
+            uses_declared,
             settings: HashMap::new(),
             releases: HashMap::new(),
         }
@@ -128,16 +138,11 @@ impl<'a> Planner<'a> {
             args: Vec::new(),
         };
 
-        let declared = file
-            .declared_releases()
-            .iter()
-            .cloned()
-            .map(Spec::Release)
-            .collect::<Vec<_>>();
-        let specs = if declared.is_empty() {
-            file.settings.ptxas.clone()
-        } else {
-            declared
+        let specs = match file.declared_releases() {
+            declared @ [_, ..] if self.uses_declared => {
+                declared.iter().cloned().map(Spec::Release).collect()
+            }
+            _ => file.settings.ptxas.clone(),
         };
         file.releases = self.releases(specs, file.settings.path.clone())?;
 
@@ -154,7 +159,7 @@ impl<'a> Planner<'a> {
         args.extend_from_slice(&self.assembly.ptxas_args);
         let asked = match (&self.assembly.arch[..], Arguments::parse(&args).arch()) {
             ([], Some(passed)) => vec![passed],
-            ([], None) => file.declared_archs().to_vec(),
+            ([], None) if self.uses_declared => file.declared_archs().to_vec(),
             (asked, None) => asked.to_vec(),
             (_, Some(passed)) => {
                 return Err(Diagnostic::error(format!(

@@ -29,7 +29,7 @@ impl Context<'_> {
         folders: &[PathBuf],
         install: bool,
     ) -> Result<Finished> {
-        let file = Planner::new(self, &options.assembly)
+        let file = Planner::new(self, &options.assembly, false)
             .file(&source::resolve(self.cwd, &options.file))?;
         let folders = [folders, &file.settings.path].concat();
         let mut finished = Finished::default();
