@@ -13,7 +13,7 @@ use super::variables::Variables;
 use super::{FAILED, Options, Status, UNUSABLE};
 
 const IMPLICIT_OPTION: &str = "-implicit-check-not='";
-const IMPLICIT_PREFIX: &str = "IMPLICIT-CHECK-NOT";
+const IMPLICIT_PREFIX: &str = "IMPLICIT-CHECK";
 
 /// Every text that directives are read from.
 pub(super) struct CheckSources {
@@ -234,7 +234,12 @@ impl<'a> Reader<'a> {
 
     fn directive(&mut self, text: &'a [u8], found: Found<'a>) -> Parsed<'a, ()> {
         let Found { prefix, .. } = found;
-        let (head, after_head) = (&text[found.head.clone()], &text[found.head.end..]);
+        let head = &text[found.head.clone()];
+        // If the file ends with the head, LLVM reads on from the end of the prefix.
+        let (after_head, pattern) = match &text[found.head.end..] {
+            [] => (&head[prefix.len()..], &head[prefix.len()..]),
+            rest => (rest, &text[found.pattern]),
+        };
         let (kind, is_literal) = match found.form {
             Form::Check { kind, is_literal } => (kind, is_literal),
             Form::Comment => return Ok(()),
@@ -251,12 +256,6 @@ impl<'a> Reader<'a> {
                     format!("invalid count in -COUNT specification on prefix '{prefix}'"),
                 );
             }
-        };
-        // If the file ends at the colon, LLVM takes all after the prefix for the pattern.
-        let pattern = if after_head.is_empty() {
-            &head[prefix.len()..]
-        } else {
-            &text[found.pattern]
         };
         let mut directive = plain_directive(kind, Origin::Line(found.line as u32), prefix, pattern);
         directive.is_literal = is_literal;

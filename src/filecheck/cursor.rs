@@ -85,6 +85,7 @@ pub(crate) struct Fault<'a> {
     /// A slice of the source that starts where the caret goes.
     pub(super) at: &'a [u8],
     pub(super) message: Vec<u8>,
+    pub(super) has_blank_line: bool,
 }
 
 /// One expression can have several faults.
@@ -94,5 +95,14 @@ pub(super) fn fault<T>(at: &[u8], message: impl Into<Vec<u8>>) -> Parsed<'_, T> 
     Err(vec![Fault {
         at,
         message: message.into(),
+        has_blank_line: false,
     }])
+}
+
+/// LLVM prints a blank line after a fault in a name, a numeric block or a definition.
+pub(super) fn with_blank_lines(mut faults: Vec<Fault>) -> Vec<Fault> {
+    faults
+        .iter_mut()
+        .for_each(|fault| fault.has_blank_line = true);
+    faults
 }

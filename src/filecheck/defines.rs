@@ -4,7 +4,7 @@ use std::ops::Range;
 
 use bstr::ByteSlice;
 
-use super::cursor::{Cursor, Parsed, bytes, fault};
+use super::cursor::{Cursor, Parsed, bytes, fault, with_blank_lines};
 use super::numeric::{self, Syntax};
 use super::source::Source;
 use super::variables::{self, Variables};
@@ -52,7 +52,7 @@ impl Defines {
         if faults.is_empty() {
             Ok(variables)
         } else {
-            Err(faults)
+            Err(with_blank_lines(faults))
         }
     }
 }

@@ -66,6 +66,8 @@ struct Placed<'a> {
     first_column: usize,
     /// Where it ends on its last line, if before the end of that.
     end_column: usize,
+    /// It starts and ends at one line and column.
+    is_point: bool,
 }
 
 impl Placed<'_> {
@@ -135,6 +137,7 @@ fn place<'a>(marks: &'a [Mark<'a>], input: &Source) -> Vec<Placed<'a>> {
             input.line_number(mark.span.end),
         );
         let first_column = input.column(mark.span.start);
+        let is_point = first == last && first_column == input.column(mark.span.end);
         let (last, end_column) = match input.column(mark.span.end) {
             column if first == last => (last, column.max(first_column + 1)),
             1 => (last - 1, usize::MAX),
@@ -147,6 +150,7 @@ fn place<'a>(marks: &'a [Mark<'a>], input: &Source) -> Vec<Placed<'a>> {
             lines: first..=last,
             first_column,
             end_column,
+            is_point,
         }
     };
     marks.iter().enumerate().map(place).collect()
@@ -285,16 +289,11 @@ fn write_mark(
     label_width: usize,
     line_width: usize,
 ) {
-    let Mark {
-        verdict,
-        span,
-        note,
-        ..
-    } = placed.mark;
+    let Mark { verdict, note, .. } = placed.mark;
     let (lead, style, explanation) = verdict.look();
     let (lead, note) = match note {
         _ if line != *placed.lines.start() => (b'~', &[][..]),
-        Some(note) => (if span.is_empty() { b' ' } else { lead }, &note[..]),
+        Some(note) => (if placed.is_point { b' ' } else { lead }, &note[..]),
         None => (lead, explanation.as_bytes()),
     };
     let columns = placed.columns(line);

@@ -6,7 +6,7 @@ use std::ops::Range;
 use bstr::ByteSlice;
 use foldhash::HashMap;
 
-use super::cursor::{Cursor, Parsed, bytes, fault, is_blank};
+use super::cursor::{Cursor, Parsed, bytes, fault, is_blank, with_blank_lines};
 use super::numeric::{self, Expression, Format, Syntax};
 use super::regex::{self, MAX_COUNT, Program, SyntaxError};
 use super::tokens::{Token, Tokens};
@@ -159,7 +159,7 @@ impl<'a> Parser<'a, '_> {
             return fault(&block[at..], "unexpected whitespace");
         }
         let mut rest = Cursor(block);
-        let name = variables::name(&mut rest)?;
+        let name = variables::name(&mut rest).map_err(with_blank_lines)?;
         let is_built_in = name.starts_with(b"@");
         if end_of_name.is_some() {
             if is_built_in || !rest.eat(":") {
@@ -218,7 +218,7 @@ impl<'a> Parser<'a, '_> {
             format,
             defines,
             expression,
-        } = numeric::parse(text, syntax, self.line, self.variables)?;
+        } = numeric::parse(text, syntax, self.line, self.variables).map_err(with_blank_lines)?;
         if let Some(variable) = defines {
             self.open_group(Some(Capture {
                 variable,

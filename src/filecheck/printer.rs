@@ -59,6 +59,7 @@ impl Printer {
         for fault in faults {
             let at = source.offset_of(fault.at);
             self.message(source, at..at, Severity::Error, &fault.message);
+            self.repeat(b'\n', fault.has_blank_line.into());
         }
     }
 

@@ -250,10 +250,9 @@ impl<'a> Reporter<'a> {
         } else {
             ""
         };
-        let name = match (kind, directive.line()) {
-            (Kind::End, _) => "implicit EOF".to_owned(),
-            (_, None) => prefix.to_owned(),
-            (_, Some(_)) => format!("{prefix}{}{modifier}", kind.suffix()),
+        let name = match kind {
+            Kind::End => "implicit EOF".to_owned(),
+            _ => format!("{prefix}{}{modifier}", kind.suffix()),
         };
         let role = if kind == Kind::Not {
             "excluded"

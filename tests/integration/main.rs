@@ -1,5 +1,6 @@
 //! Tests of the executable, as users call it. One binary, so that it links once.
 
+mod filecheck_differential;
 mod ptxas_cache;
 mod sass;
 mod support;

@@ -80,7 +80,8 @@ pub(crate) fn unsigned_literal(rest: &mut Cursor) -> Option<BigInt> {
         _ => (10, 0),
     };
     rest.take(prefix_length);
-    digits(rest, radix)
+    // LLVM reads a prefix without digits as 0, unless it ends the block.
+    digits(rest, radix).or_else(|| (prefix_length > 0 && !rest.is_empty()).then_some(BigInt::ZERO))
 }
 
 fn digits(rest: &mut Cursor, radix: u32) -> Option<BigInt> {

@@ -13,6 +13,8 @@ mod literal;
 mod parse;
 mod program;
 mod search;
+#[cfg(test)]
+mod tests;
 
 pub(super) use byte_set::ByteSet;
 pub(super) use literal::find_text;

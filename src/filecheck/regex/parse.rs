@@ -9,7 +9,6 @@ pub(crate) const MAX_COUNT: u16 = 255;
 const MAX_DEPTH: usize = 100;
 /// Repetitions of groups are written out, so nested ones multiply.
 const MAX_SIZE: usize = 200_000;
-const MAX_BACK_REFERENCE: usize = 19;
 
 /// Why an expression is refused. The texts that LLVM has are LLVM's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]
@@ -143,25 +142,21 @@ impl Parser<'_> {
         }
     }
 
-    /// `\1` to `\9` and `\g{n}` refer back; any other escaped byte is itself.
+    /// `\1` to `\9` refer back; any other escaped byte is itself.
     fn escape(&mut self) -> Result<Atom> {
-        let number = match self
+        let group = match self
             .rest
             .next_byte()
             .ok_or(SyntaxError::TrailingBackslash)?
         {
-            digit @ b'1'..=b'9' => usize::from(digit - b'0'),
-            b'g' if self.rest.eat("{") => match self.rest.decimal() {
-                Some(number @ ..=MAX_BACK_REFERENCE) if self.rest.eat("}") => number,
-                _ => return Err(SyntaxError::NothingToRepeat),
-            },
+            digit @ b'1'..=b'9' => usize::from(digit - b'1'),
             byte => return Ok(Atom::Byte(byte)),
         };
-        let group = number
-            .checked_sub(1)
-            .filter(|&group| self.closed.get(group) == Some(&true));
+        if self.closed.get(group) != Some(&true) {
+            return Err(SyntaxError::BackReference);
+        }
         let mut reference = Program::default();
-        reference.push_back_reference(group.ok_or(SyntaxError::BackReference)?);
+        reference.push_back_reference(group);
         Ok(Atom::Compound(reference))
     }
 
