@@ -5,6 +5,8 @@ use std::io::{self, Write};
 use std::os::unix::fs::PermissionsExt;
 use std::path::{Path, PathBuf};
 
+use crate::diagnostic::{Diagnostic, Result};
+
 /// Replaces or creates `path` so that readers see the old contents or the new, never a part.
 /// Permissions stay, a symbolic link stays a link, and a device or pipe is written to.
 pub(crate) fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
@@ -22,6 +24,33 @@ pub(crate) fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
         file.as_file().set_permissions(metadata.permissions())?;
     }
     file.persist(&target).map(drop).map_err(|error| error.error)
+}
+
+/// Replaces the `old` contents of a file, unless someone has changed them since they were read.
+pub(crate) fn replace_unchanged(path: &Path, old: &[u8], new: &[u8]) -> Result<()> {
+    if fs::read(path).map_err(|error| Diagnostic::io("read", path, &error))? != old {
+        let error = Diagnostic::error("this file changed while ptxlit was working on it");
+        return Err(error.in_file(path).help("run the command again"));
+    }
+    write_atomically(path, new).map_err(|error| Diagnostic::io("write", path, &error))
+}
+
+/// The ending of the first line, for lines that are added to a text.
+pub(crate) fn line_ending(text: &[u8]) -> &'static str {
+    match memchr::memchr(b'\n', text) {
+        Some(end) if text[..end].ends_with(b"\r") => "\r\n",
+        _ => "\n",
+    }
+}
+
+/// The byte-order mark that a text starts with, or nothing, and then the rest.
+pub(crate) fn split_byte_order_mark(text: &[u8]) -> (&[u8], &[u8]) {
+    let mark = "\u{feff}".as_bytes();
+    text.split_at(if text.starts_with(mark) {
+        mark.len()
+    } else {
+        0
+    })
 }
 
 /// Where disposable data lives: `PTXLIT_CACHE_DIR`, or the platform's cache folder.

@@ -111,6 +111,11 @@ impl<'a> Arguments<'a> {
             .any(|&option| flags.iter().any(|&flag| option == flag))
     }
 
+    /// Each `-arch`, in order.
+    pub(crate) fn archs(&self) -> impl Iterator<Item = Arch> {
+        self.archs.iter().filter_map(|arch| arch.parse().ok())
+    }
+
     /// Whether the one input and the options decide all that the call does.
     pub(super) fn is_pure(&self) -> bool {
         // ptxas splits a list of files at commas, and gives quotes and backslashes a meaning.

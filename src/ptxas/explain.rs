@@ -12,11 +12,15 @@ use crate::ptx::{Arch, Header, Outline, Version};
 const SHOWN_ERRORS: usize = 5;
 
 /// The features that a suite writes its guards in.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum, serde::Deserialize)]
 pub(crate) enum Vocabulary {
     /// `ptxas-12.3`, as before LLVM 22.
+    #[value(name = "version")]
+    #[serde(rename = "version")]
     Releases,
     /// `ptxas-isa-8.3`, `ptxas-sm_90` and `ptxas-ptr32`.
+    #[value(name = "capability")]
+    #[serde(rename = "capability")]
     Capabilities,
 }
 

@@ -3,6 +3,7 @@
 //! This only words advice, such as which guard to write. Features and verdicts come from probing,
 //! so a release that is newer than these tables works all the same.
 
+use super::{Ptxas, Release};
 use crate::ptx::{Arch, Version};
 
 const fn v(major: u16, minor: u16) -> Version {
@@ -87,4 +88,41 @@ pub(crate) fn lifetime(arch: Arch) -> Option<Lifetime> {
         (arch.number >= 90).then_some(first.max(v(12, 0)))?
     };
     Some(Lifetime { first, dropped })
+}
+
+/// What a release assembles for without `-arch`.
+pub(crate) fn default_arch(series: Version) -> Arch {
+    Arch::sm(match series.major {
+        ..9 => 20,
+        9 | 10 => 30,
+        11 | 12 => 52,
+        _ => 75,
+    })
+}
+
+/// What probing each known release would find, from the oldest on. None of them can be called.
+pub(crate) fn all() -> impl Iterator<Item = Ptxas> {
+    RELEASES.iter().map(|&(series, isa)| {
+        let numbers = ARCHS.iter().flat_map(|(numbers, ..)| *numbers);
+        let names =
+            numbers.flat_map(|number| ["", "f", "a"].map(|suffix| format!("sm_{number}{suffix}")));
+        let is_offered = |arch: &Arch| {
+            lifetime(*arch).is_some_and(|life| {
+                life.first <= series && life.dropped.is_none_or(|end| series < end)
+            })
+        };
+        let mut archs: Vec<Arch> = names
+            .flat_map(|name| name.parse())
+            .filter(is_offered)
+            .collect();
+        archs.sort_unstable();
+        Ptxas {
+            path: Default::default(),
+            release: Release { series, build: 0 },
+            isa,
+            archs,
+            ptr32: series < PTR32_DROPPED,
+            executable: None,
+        }
+    })
 }

@@ -92,11 +92,16 @@ impl Ptxas {
 
     /// What follows the executable in `%ptxas-verify`, for a suite with this llc.
     pub(crate) fn verify_arguments(&self, llvm_major: Option<u32>) -> &'static str {
-        if llvm_major.is_some_and(|major| major < 22) && self.offers(Arch::sm(60)) {
-            "-arch=sm_60 -c -"
-        } else {
-            "-c -"
+        match self.verify_arch(llvm_major) {
+            Some(_) => "-arch=sm_60 -c -",
+            None => "-c -",
         }
+    }
+
+    /// The `-arch` among those arguments.
+    pub(crate) fn verify_arch(&self, llvm_major: Option<u32>) -> Option<Arch> {
+        Some(Arch::sm(60))
+            .filter(|&arch| llvm_major.is_some_and(|major| major < 22) && self.offers(arch))
     }
 
     pub(crate) fn offers(&self, arch: Arch) -> bool {

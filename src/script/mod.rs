@@ -3,7 +3,7 @@
 //! Nothing here runs anything, so `run`, `lint` and `update` all read tests the same way.
 
 mod condition;
-mod conditional;
+pub(crate) mod conditional;
 mod directives;
 mod expand;
 mod paths;
@@ -12,7 +12,7 @@ mod substitution;
 use std::path::Path;
 
 pub(crate) use condition::{Condition, Features};
-pub(crate) use directives::Script;
+pub(crate) use directives::{Keyword, Script, Step};
 pub(crate) use expand::{Expansion, RunLine};
 pub(crate) use paths::Paths;
 pub(crate) use substitution::Substitution;

@@ -96,7 +96,7 @@ impl Suite {
 }
 
 impl Config {
-    pub(super) fn is_test(&self, file_name: &str) -> bool {
+    pub(crate) fn is_test(&self, file_name: &str) -> bool {
         !file_name.starts_with('.')
             && !self.excludes.contains(file_name)
             && self

@@ -9,6 +9,7 @@ use serde::{Deserialize, Deserializer, de::Error};
 
 use super::VerifyRule;
 use crate::diagnostic::{Diagnostic, Result, nearest};
+use crate::ptx::Version;
 use crate::ptxas::Spec;
 use crate::script::Substitution;
 
@@ -38,6 +39,20 @@ pub(crate) struct Settings {
     pub(super) substitutions: Vec<Substitution>,
     pub(super) environment: BTreeMap<String, String>,
     pub(crate) verify: Vec<VerifyRule>,
+    pub(crate) lint: Lint,
+}
+
+/// The `[lint]` table. The names of rules are for `lint` to judge.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(default, deny_unknown_fields, rename_all = "kebab-case")]
+pub(crate) struct Lint {
+    #[serde(deserialize_with = "one_or_more")]
+    pub(crate) allow: Vec<String>,
+    #[serde(deserialize_with = "one_or_more")]
+    pub(crate) enable: Vec<String>,
+    pub(crate) guards: Option<crate::ptxas::Vocabulary>,
+    #[serde(deserialize_with = "series")]
+    pub(crate) oldest_ptxas: Option<Version>,
 }
 
 impl Settings {
@@ -138,6 +153,15 @@ pub(super) fn globs<'de, D: Deserializer<'de>>(from: D) -> Read<'de, GlobSet, D>
     };
     let globs: std::result::Result<Vec<_>, _> = patterns.iter().map(glob).collect();
     globs.and_then(GlobSet::new).map_err(D::Error::custom)
+}
+
+fn series<'de, D: Deserializer<'de>>(from: D) -> Read<'de, Option<Version>, D> {
+    let series = toml::Value::deserialize(from)?
+        .as_str()
+        .and_then(Version::parse);
+    series
+        .map(Some)
+        .ok_or_else(|| D::Error::custom("expected a release in quotes, as in \"11.8\""))
 }
 
 fn substitutions<'de, D: Deserializer<'de>>(from: D) -> Read<'de, Vec<Substitution>, D> {
