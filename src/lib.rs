@@ -9,6 +9,8 @@ mod diagnostic;
 mod exec;
 mod filecheck;
 mod files;
+mod inspect;
+mod lint;
 mod process;
 mod ptx;
 mod ptxas;
@@ -20,6 +22,7 @@ mod shell;
 mod suite;
 #[cfg(test)]
 mod testing;
+mod update;
 mod verbatim;
 mod verify;
 

@@ -1,6 +1,6 @@
 //! Runs single commands of a test for their output, as `lint` and `update` need to.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::Options;
 use super::attempt::LAST_LINGER;
@@ -35,6 +35,10 @@ impl<'a> Scratch<'a> {
             session,
             folder,
         })
+    }
+
+    pub(crate) fn folder(&self) -> &Path {
+        self.folder.path()
     }
 
     /// The stem to expand the test's `%t` with.

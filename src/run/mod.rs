@@ -2,6 +2,7 @@
 
 mod columns;
 mod folders;
+mod retry;
 mod schedule;
 mod select;
 mod summary;

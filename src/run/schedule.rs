@@ -146,12 +146,20 @@ impl Workers<'_> {
         });
     }
 
+    fn run_test(&self, test: &Test) -> Vec<Outcome> {
+        let run = || exec::run_test(test, &self.columns[&config_id(test)], self.context);
+        match self.options.update_tests {
+            true => super::retry::with_update(test, self.options.exec.reuse, run),
+            false => run(),
+        }
+    }
+
     fn work(&self, worker: usize) {
         while let Some(test) = self.queue.take() {
             let started = SystemTime::now();
             let outcomes = match self.context.run.is_cancelled() {
                 true => not_run(self.plan, test, Verdict::Skipped),
-                false => exec::run_test(test, &self.columns[&config_id(test)], self.context),
+                false => self.run_test(test),
             };
             self.queue.finish(test);
             let mut ledger = lock(&self.ledger);

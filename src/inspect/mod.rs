@@ -1,0 +1,32 @@
+//! What `lint` and `update` share: every command that a test can run, and what its compiler prints.
+
+mod commands;
+mod workshop;
+
+use rayon::prelude::*;
+
+pub(crate) use commands::{Call, Commands};
+pub(crate) use workshop::Workshop;
+
+use crate::suite::Test;
+
+/// Does `work` for all tests at once, and gives the results in their order.
+pub(crate) fn each_test<T: Send>(tests: &[Test], work: impl Fn(&Test) -> T + Sync) -> Vec<T> {
+    // A large file that started last would finish alone.
+    let mut queue: Vec<_> = tests.iter().enumerate().collect();
+    queue.sort_by_cached_key(|(_, test)| {
+        std::cmp::Reverse(test.source().metadata().map_or(0, |file| file.len()))
+    });
+    let unless_interrupted = |(index, test)| {
+        crate::process::interruption()
+            .is_none()
+            .then(|| (index, work(test)))
+    };
+    let mut results: Vec<_> = queue
+        .into_iter()
+        .par_bridge()
+        .filter_map(unless_interrupted)
+        .collect();
+    results.sort_unstable_by_key(|&(index, _)| index);
+    results.into_iter().map(|(_, result)| result).collect()
+}
