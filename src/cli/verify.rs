@@ -2,6 +2,7 @@
 
 use std::io::{self, Write};
 use std::path::{Path, PathBuf};
+use std::time::Instant;
 
 use indicatif::ProgressBar;
 
@@ -9,18 +10,29 @@ use super::ptxas_options::PtxasOptions;
 use super::status::Status;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ptxas::Spec;
-use crate::verify::{self, Context, Format};
+use crate::report::{self, ReportFile, github};
+use crate::verify::{self, Context, Finished, Format};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
     #[command(flatten)]
     options: verify::Options,
 
+    /// Write the results as JUnit XML
+    #[arg(long, value_name = "FILE")]
+    xunit_xml_output: Option<PathBuf>,
+
     #[command(flatten)]
     tools: PtxasOptions,
 }
 
 pub(super) fn main(args: Args) -> Result<Status> {
+    let started = Instant::now();
+    let junit = args
+        .xunit_xml_output
+        .as_deref()
+        .map(|file| ReportFile::new(report::Format::Junit, file, false))
+        .transpose()?;
     let mut report = in_context(&args.tools, |context| context.verify(&args.options))?;
     if let Some(reason) = report.skipped() {
         let error = Diagnostic::error("nothing was verified").note(reason);
@@ -28,19 +40,38 @@ pub(super) fn main(args: Args) -> Result<Status> {
             .diagnostics
             .push(error.help("leave out `--ptxas` to use the declared releases"));
     }
-    let (mut stdout, mut stderr) = (anstream::stdout(), anstream::stderr());
+    let mut finished = Finished::of(&report, args.options.format);
+    let mut annotations = String::new();
+    if github::is_active() {
+        github::add_to_summary(&report::verify::job_summary(&report));
+        annotations = report::verify::annotations(&report);
+        // JSON stays as it is, and GitHub would obey a command in a file's or kernel's name.
+        if args.options.format == Format::Text {
+            finished.stdout = github::defuse(&finished.stdout);
+        }
+    }
+    let status = print(&finished, &annotations);
+    if let Some(junit) = junit {
+        junit.write(&report::verify::entries(&report), started.elapsed())?;
+    }
+    Ok(status)
+}
+
+/// `annotations` follow the diagnostics on standard error, where GitHub reads them too.
+pub(super) fn print(finished: &Finished, annotations: &str) -> Status {
+    let mut messages = finished.stderr();
+    if github::is_active() {
+        messages = github::defuse(&messages) + annotations;
+    }
     // A reader that has gone away changes nothing about the verdict.
-    let _ = match args.options.format {
-        Format::Json => stdout.write_all(report.json().as_bytes()),
-        Format::Text => (stdout.write_all(report.tables().as_bytes()))
-            .and(stderr.write_all(report.messages().as_bytes()))
-            .and(stdout.write_all(report.summary().as_bytes())),
-    };
-    Ok(if report.passed() {
+    let _ = anstream::stdout().write_all(finished.stdout.as_bytes());
+    let _ = anstream::stderr().write_all(messages.as_bytes());
+    let _ = anstream::stdout().write_all(finished.summary.as_bytes());
+    if finished.code == 0 {
         Status::Success
     } else {
         Status::Failure
-    })
+    }
 }
 
 /// Runs `work` in ptxlit's own working folder, on its standard input.

@@ -1,6 +1,6 @@
 //! Which RUN lines call ptxas, and why any of them did not run.
 
-use super::PtxasLine;
+use super::{PtxasLine, builtins};
 use crate::ptxas::Ptxas;
 use crate::script::RunLine;
 use crate::verbatim::restore;
@@ -9,10 +9,10 @@ use crate::verbatim::restore;
 pub(super) fn mentions_ptxas(text: &str, ptxas: Option<&Ptxas>) -> bool {
     let words = || {
         text.split(|c: char| c.is_whitespace() || "|;&".contains(c))
+            .map(|word| word.trim_matches(['"', '\'']))
             .filter(|word| !word.is_empty())
     };
-    let is_builtin =
-        |(tool, command): (&str, &str)| tool == "ptxlit" && matches!(command, "verify" | "sass");
+    let is_builtin = |(program, first)| builtins::is_verify(program, first);
     text.contains("%ptxas")
         || ptxas
             .and_then(|ptxas| ptxas.path.to_str())
@@ -29,7 +29,7 @@ pub(super) fn account<'a>(
     let account = |(at, line): (usize, &RunLine)| {
         let skipped = if mentions_ptxas(&line.template, ptxas) {
             not_run(at).or_else(|| {
-                (ptxas.is_none() && line.template.contains("%ptxas"))
+                (ptxas.is_none() && !line.template.contains("--ptxas"))
                     .then(|| "there is no ptxas".into())
             })
         } else {

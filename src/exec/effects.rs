@@ -2,6 +2,7 @@
 
 use std::ffi::OsString;
 
+use super::builtins::is_verify;
 use crate::ptxas::{Arguments, Ptxas};
 use crate::shell::{Line, Simple};
 
@@ -107,6 +108,13 @@ fn runs_a_reader(stage: &Simple, ptxas: Option<&Ptxas>) -> bool {
         tool if is_compiler(tool) => sole_input(tool, args).is_some(),
         _ if calls(stage, ptxas) => {
             Arguments::parse(&args.map(OsString::from).collect::<Vec<_>>()).only_checks()
+        }
+        "ptxlit" => {
+            let mut args = args;
+            let is_builtin = args
+                .next()
+                .is_some_and(|first| is_verify(&stage.command()[0].text, first));
+            is_builtin && args.all(|arg| arg != "--" && !arg.starts_with("--save"))
         }
         // A recursive search of the working folder would find `elf.o`.
         "grep" | "diff" => args

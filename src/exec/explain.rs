@@ -48,6 +48,9 @@ impl Scene<'_> {
         failure.command = Some((record.stage.to_string(), record.exit));
         match (&record.evidence, self.ptxas) {
             (Some(Evidence::Mismatch(mismatch)), _) => failure.mismatch = Some(mismatch.clone()),
+            (Some(Evidence::Diagnostics(diagnostics)), _) if !diagnostics.is_empty() => {
+                failure.diagnostics.extend_from_slice(diagnostics)
+            }
             (
                 Some(Evidence::Ptxas {
                     command,

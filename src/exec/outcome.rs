@@ -144,6 +144,18 @@ impl Outcome {
 }
 
 impl LineRun {
+    /// Why a `ptxlit verify` on this line assembled nothing.
+    pub(super) fn undeclared(&self) -> Option<String> {
+        self.transcript
+            .pipelines
+            .iter()
+            .flatten()
+            .find_map(|record| match &record.evidence {
+                Some(Evidence::Undeclared(reason)) => Some(reason.clone()),
+                _ => None,
+            })
+    }
+
     pub(crate) fn passed(&self) -> bool {
         self.transcript.passed == Ok(true)
     }

@@ -11,9 +11,9 @@ use super::toolbox::Toolbox;
 use super::{Column, Context, Outcome, Override, Verdict, accounting, bash};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::process::Group;
-use crate::script::{Features, RunLine, Script};
+use crate::script::{Features, Keyword, RunLine, Script, Step};
 use crate::shell::{Abort, Dialect, Line, Session, means_the_same_in_bash};
-use crate::suite::Test;
+use crate::suite::{Origin, Test};
 
 /// The outcome of `test` in each of `columns`, each as if it had run alone.
 pub(crate) fn run_test(test: &Test, columns: &[Column], context: Context) -> Vec<Outcome> {
@@ -25,7 +25,7 @@ pub(crate) fn run_test(test: &Test, columns: &[Column], context: Context) -> Vec
         script.prepend(&test.config.preamble);
         Ok((script, contents))
     });
-    let (script, contents) = match parsed {
+    let (mut script, contents) = match parsed {
         Ok(parsed) => parsed,
         Err(_) if test.config.unsupported => Default::default(),
         Err(error) => {
@@ -35,7 +35,26 @@ pub(crate) fn run_test(test: &Test, columns: &[Column], context: Context) -> Vec
                 .collect();
         }
     };
+    let is_plain_ptx = matches!(test.suite.origin, Origin::Native)
+        && source
+            .extension()
+            .is_some_and(|extension| extension == "ptx")
+        && script.run_steps().next().is_none();
+    if is_plain_ptx {
+        if test.suite.settings.excludes_from_verify(&source) {
+            let excluded =
+                |_| Outcome::not_run(Verdict::Excluded, "a [[verify]] table excludes it");
+            return columns.iter().map(excluded).collect();
+        }
+        script.steps.push(Step {
+            keyword: Keyword::Run,
+            line: 1,
+            last_line: 1,
+            text: "ptxlit verify %s".into(),
+        });
+    }
     let case = Case {
+        is_plain_ptx,
         test,
         source,
         contents,
@@ -64,6 +83,8 @@ struct Case<'a> {
     source: PathBuf,
     contents: Vec<u8>,
     script: Script,
+    /// Whether it is a `.ptx` file without RUN lines, for which `script` calls `ptxlit verify`.
+    is_plain_ptx: bool,
     context: Context<'a>,
     compiled: Compiled,
 }
@@ -92,7 +113,7 @@ impl Case<'_> {
             .join(&self.test.path)
             .with_file_name("Output")
             .join(file_name);
-        let (mut outcome, attempt) = match self.reason_not_to_run(&column.vocabulary.features) {
+        let (mut outcome, attempt) = match self.reason_not_to_run(column) {
             Some(mut outcome) => {
                 let lines = self.expand(column, &temp_stem).unwrap_or_default();
                 outcome.ptxas_lines = accounting::account(&lines, column.ptxas.as_deref(), |_| {
@@ -111,7 +132,8 @@ impl Case<'_> {
         (outcome, attempt.map(|attempt| (attempt, temp_stem)))
     }
 
-    fn reason_not_to_run(&self, features: &Features) -> Option<Outcome> {
+    fn reason_not_to_run(&self, column: &Column) -> Option<Outcome> {
+        let features = &column.vocabulary.features;
         let (config, options) = (&self.test.config, self.context.options);
         let unsupported = |reason: &str| Outcome::not_run(Verdict::Unsupported, reason);
         if config.unsupported {
@@ -131,6 +153,9 @@ impl Case<'_> {
                 .in_file(&self.source)
                 .help(help);
             return Some(Outcome::failed(Verdict::Unresolved, error));
+        }
+        if self.is_plain_ptx && column.ptxas.is_none() {
+            return Some(unsupported("there is no ptxas"));
         }
         if options.exclude_xfail && self.expects_failure(features) {
             return Some(Outcome::not_run(Verdict::Excluded, "--exclude-xfail"));
@@ -325,8 +350,16 @@ impl Case<'_> {
         };
         outcome.ptxas_lines =
             accounting::account(lines.iter().map(|line| &line.line), ptxas, |at| {
-                (at >= attempt.runs.len()).then(stopped_at)
+                attempt
+                    .runs
+                    .get(at)
+                    .map_or_else(|| Some(stopped_at()), |run| run.undeclared())
             });
+        if self.is_plain_ptx
+            && let Some(reason) = attempt.runs.first().and_then(|run| run.undeclared())
+        {
+            (outcome.verdict, outcome.reason) = (Verdict::Unsupported, Some(reason));
+        }
         if verdict.is_failure() {
             let scene = Scene {
                 test: self.test,
@@ -342,6 +375,10 @@ impl Case<'_> {
                 }
                 .into(),
             );
+        }
+        if let Some(failure) = outcome.failure.as_mut().filter(|_| self.is_plain_ptx) {
+            // The file has no such line, and the diagnostics point at its own.
+            (failure.run_line, failure.command) = (None, None);
         }
         let can_lend = options.reuse && allowed == 1 && verdict != Verdict::Timeout;
         Ok((outcome, can_lend.then_some(attempt)))

@@ -7,6 +7,7 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use super::compiler::{self, Compiled, Started};
 use super::{Options, builtins, effects};
 use crate::cache::Cache;
+use crate::diagnostic::Diagnostic;
 use crate::filecheck::Mismatch;
 use crate::process::{Command, Output};
 use crate::ptxas::Ptxas;
@@ -19,6 +20,10 @@ pub(super) type Program<'a> = shell::Program<'a, Evidence>;
 #[derive(Debug)]
 pub(crate) enum Evidence {
     Mismatch(Mismatch),
+    /// What `ptxlit verify` or `ptxlit sass` printed on standard error.
+    Diagnostics(Vec<Diagnostic>),
+    /// Why `ptxlit verify` passed without assembling anything.
+    Undeclared(String),
     Ptxas {
         command: Box<Command>,
         stdin: Vec<u8>,
@@ -99,6 +104,13 @@ impl Tools for Toolbox<'_> {
             && self.may_replace(&invocation)?
         {
             return builtin(self, invocation, neighbours);
+        }
+        if invocation
+            .args
+            .first()
+            .is_some_and(|first| builtins::is_verify(&invocation.name, first))
+        {
+            return Ok(builtins::verify(self, invocation));
         }
         let command = invocation.command()?;
         Ok(

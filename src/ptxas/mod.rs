@@ -14,9 +14,8 @@ mod select;
 pub(crate) mod toolchain;
 
 pub(crate) use arguments::Arguments;
-pub(crate) use call::Call;
 pub(crate) use cause::Cause;
-pub(crate) use explain::{Explanation, Failure, Vocabulary};
+pub(crate) use explain::{Failure, Vocabulary};
 pub(crate) use messages::{Message, Severity};
 pub(crate) use nvdisasm::Nvdisasm;
 pub(crate) use probe::Ptxas;

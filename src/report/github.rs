@@ -45,7 +45,7 @@ pub(crate) fn annotation(
 }
 
 /// Breaks up whatever in a test's output GitHub would obey as a command.
-pub(super) fn defuse(text: &str) -> String {
+pub(crate) fn defuse(text: &str) -> String {
     let defuse = |line: &str| match plain(line).trim_start().starts_with("::") {
         true => line.replacen("::", "\u{200b}::", 1),
         false => line.to_owned(),

@@ -9,6 +9,7 @@ mod json;
 mod junit;
 mod terminal;
 mod transcript;
+pub(crate) mod verify;
 
 use std::io;
 use std::path::{Path, PathBuf};

@@ -1,11 +1,12 @@
 //! The ptxas releases of a run, and which of them each suite runs under.
 
+use std::ffi::OsStr;
 use std::sync::Arc;
 
 use crate::cache::Cache;
 use crate::diagnostic::Result;
 use crate::exec::Column;
-use crate::ptxas::Ptxas;
+use crate::ptxas::{Nvdisasm, Ptxas};
 use crate::suite::{Config, Origin, Suite};
 
 use super::folders::Roots;
@@ -22,10 +23,11 @@ pub(crate) struct Release {
     pub(crate) suffix: String,
 }
 
-#[derive(Debug, Default)]
+#[derive(Debug)]
 pub(crate) struct Matrix {
     pub(crate) releases: Vec<Release>,
     choices: Vec<Choice>,
+    cache: Cache,
 }
 
 #[derive(Debug)]
@@ -42,7 +44,11 @@ impl Matrix {
         cache: &Cache,
         choose: impl Fn(&Suite) -> Result<Option<Vec<Ptxas>>>,
     ) -> Result<Self> {
-        let mut matrix = Self::default();
+        let mut matrix = Self {
+            releases: Vec::new(),
+            choices: Vec::new(),
+            cache: cache.clone(),
+        };
         for suite in suites {
             let chosen = choose(suite)?;
             let is_the_suites_own = chosen.is_none();
@@ -143,10 +149,20 @@ impl Matrix {
         };
         let column = |&index: &usize| {
             let ptxas = self.releases[index].ptxas.clone();
-            let vocabulary = match choice.is_the_suites_own {
+            let mut vocabulary = match choice.is_the_suites_own {
                 true => config.vocabulary.clone(),
                 false => config.vocabulary.with_ptxas(ptxas.as_deref(), suite),
             };
+            if let Some(ptxas) = ptxas.as_deref().filter(|_| !choice.is_the_suites_own) {
+                let path = config.environment.get(OsStr::new("PATH"));
+                let folders: Vec<_> = path.into_iter().flat_map(std::env::split_paths).collect();
+                let nvdisasm = Nvdisasm::find(ptxas, &folders, &self.cache);
+                vocabulary.features.extend(
+                    nvdisasm
+                        .iter()
+                        .flat_map(|nvdisasm| nvdisasm.features(ptxas)),
+                );
+            }
             let (work_root, temp_root) =
                 roots.of_column((choice.releases.len() > 1).then(|| &self.releases[index]));
             Column {

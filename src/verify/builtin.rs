@@ -1,6 +1,7 @@
 //! `ptxlit verify` and `ptxlit sass` on a RUN line, in-process and with the column's ptxas.
 
 use std::ffi::OsString;
+use std::num::NonZeroUsize;
 use std::path::{Path, PathBuf};
 
 use clap::Parser;
@@ -9,17 +10,19 @@ use indicatif::ProgressBar;
 use super::cell::Cell;
 use super::{Context, Format, Options, Report, SassOptions};
 use crate::cache::Cache;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Diagnostic, Result};
 use crate::process::Group;
 use crate::ptxas::{self, Ptxas, Search, Spec};
 
-/// All that a command printed, with ANSI styles, and how it ended.
+/// All that a command has to print, with ANSI styles, and how it ended.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Finished {
     /// As the exit status of the real command: 0, 1 or 2.
     pub(crate) code: i32,
     pub(crate) stdout: String,
-    pub(crate) stderr: String,
+    pub(crate) diagnostics: Vec<Diagnostic>,
+    /// For standard output, after the diagnostics.
+    pub(crate) summary: String,
     /// How many calls of ptxas it took, and how many of those came from the cache.
     pub(crate) calls: usize,
     pub(crate) remembered: usize,
@@ -28,34 +31,35 @@ pub(crate) struct Finished {
 }
 
 impl Finished {
-    pub(super) fn count(&mut self, cell: &Cell) {
-        self.calls += usize::from(cell.remembered.is_some());
-        self.remembered += usize::from(cell.remembered == Some(true));
-    }
-
-    fn of(report: &Report, format: Format) -> Self {
-        let (stdout, stderr) = match format {
-            Format::Text => (report.tables() + &report.summary(), report.messages()),
-            Format::Json => (report.json(), String::new()),
-        };
-        let skipped = report.skipped().map(String::from);
+    pub(crate) fn of(report: &Report, format: Format) -> Self {
         let mut finished = Self {
             code: i32::from(!report.passed()),
-            stdout,
-            stderr,
-            skipped,
+            skipped: report.skipped().map(String::from),
             ..Self::default()
         };
+        match format {
+            Format::Json => finished.stdout = report.json(),
+            Format::Text => {
+                (finished.stdout, finished.summary) = (report.tables(), report.summary());
+                finished
+                    .diagnostics
+                    .extend(report.all_diagnostics().cloned());
+            }
+        }
         report.cells().for_each(|cell| finished.count(cell));
         finished
     }
 
-    fn or_usage(result: Result<Self>) -> Self {
-        result.unwrap_or_else(|error| Self {
-            code: 2,
-            stderr: format!("{error}\n"),
-            ..Self::default()
-        })
+    pub(crate) fn stderr(&self) -> String {
+        self.diagnostics
+            .iter()
+            .map(|diagnostic| format!("{diagnostic}\n"))
+            .collect()
+    }
+
+    pub(super) fn count(&mut self, cell: &Cell) {
+        self.calls += usize::from(cell.remembered.is_some());
+        self.remembered += usize::from(cell.remembered == Some(true));
     }
 }
 
@@ -79,95 +83,73 @@ enum Subcommand {
 }
 
 /// What a test lends to the two commands.
-#[derive(Clone, Copy)]
 pub(crate) struct Builtin<'a> {
     pub(crate) cwd: &'a Path,
-    /// Called at most once, and only for the input `-`.
-    pub(crate) stdin: &'a (dyn Fn() -> std::io::Result<Vec<u8>> + Sync),
+    pub(crate) stdin: &'a [u8],
     pub(crate) group: &'a Group,
     pub(crate) cache: &'a Cache,
-    /// Where to look for nvdisasm first.
+    /// Where to look for tools first.
     pub(crate) folders: &'a [PathBuf],
     pub(crate) ptxas: Option<&'a Ptxas>,
 }
 
 impl Builtin<'_> {
-    /// Whether `args`, the words after `ptxlit`, are for [`Self::run`].
-    pub(crate) fn handles(args: &[OsString]) -> bool {
-        args.first()
-            .is_some_and(|word| word == "verify" || word == "sass")
+    /// `args` are the words after `ptxlit`.
+    pub(crate) fn run(&self, args: &[OsString]) -> Finished {
+        let result = match Line::try_parse_from(args) {
+            Ok(line) => self.run_parsed(line),
+            Err(error) if error.use_stderr() => Err(Diagnostic::error(
+                error.to_string().trim_start_matches("error: "),
+            )),
+            Err(help) => Ok(Finished {
+                stdout: help.to_string(),
+                ..Finished::default()
+            }),
+        };
+        result.unwrap_or_else(|error| Finished {
+            code: 2,
+            diagnostics: vec![error],
+            ..Finished::default()
+        })
     }
 
-    pub(crate) fn run(&self, args: &[OsString]) -> Finished {
-        let line = match Line::try_parse_from(args) {
-            Ok(line) => line,
-            Err(error) if error.use_stderr() => {
-                return Finished {
-                    code: 2,
-                    stderr: error.to_string(),
-                    ..Finished::default()
-                };
-            }
-            Err(help) => {
-                return Finished {
-                    stdout: help.to_string(),
-                    ..Finished::default()
-                };
-            }
-        };
-        let disabled = Cache::disabled();
-        let builtin = Builtin {
-            cache: if line.no_cache { &disabled } else { self.cache },
-            ..*self
+    fn run_parsed(&self, line: Line) -> Result<Finished> {
+        let cache = if line.no_cache {
+            &Cache::disabled()
+        } else {
+            self.cache
         };
         let asked: Vec<Spec> = line
             .ptxas
             .into_iter()
             .map(|spec| spec.relative_to(self.cwd))
             .collect();
-        builtin.with_context(&asked, |context| match &line.command {
-            Subcommand::Verify(options) => {
-                Ok(Finished::of(&context.verify(options)?, options.format))
-            }
-            Subcommand::Sass(options) => context.sass(options, self.folders, false),
-        })
-    }
-
-    /// The test that a `.ptx` file without RUN lines stands for.
-    pub(crate) fn verify_file(&self, file: &Path) -> Finished {
-        let options = Options {
-            paths: vec![file.to_owned()],
-            ..Options::default()
-        };
-        self.with_context(&[], |context| {
-            Ok(Finished::of(&context.verify(&options)?, Format::Text))
-        })
-    }
-
-    fn with_context(
-        &self,
-        asked: &[Spec],
-        work: impl FnOnce(&Context<'_>) -> Result<Finished>,
-    ) -> Finished {
-        let select = |_: &[Spec], folders: &[PathBuf]| match asked {
+        let select = |_: &[Spec], _: &[PathBuf]| match &asked[..] {
             [] => Ok(self.ptxas.cloned().into_iter().collect()),
-            _ => ptxas::select(
+            asked => ptxas::select(
                 Search {
                     asked,
-                    folders,
+                    folders: self.folders,
                     ..Search::default()
                 },
-                self.cache,
+                cache,
             ),
         };
-        Finished::or_usage(work(&Context {
+        let context = Context {
             cwd: self.cwd,
-            stdin: self.stdin,
+            stdin: &|| Ok(self.stdin.to_vec()),
             group: Some(self.group),
-            cache: self.cache,
-
+            cache,
             select: &select,
             progress: ProgressBar::hidden(),
-        }))
+        };
+        match line.command {
+            Subcommand::Verify(mut options) => {
+                // The other processors have tests of their own.
+                options.jobs.get_or_insert(NonZeroUsize::MIN);
+                Ok(Finished::of(&context.verify(&options)?, options.format))
+            }
+            Subcommand::Sass(options) => context.sass(&options, self.folders, false),
+        }
     }
 }

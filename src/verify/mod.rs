@@ -30,7 +30,8 @@ use rayon::prelude::*;
 
 pub(crate) use builtin::{Builtin, Finished};
 pub(crate) use options::{Format, Options};
-pub(crate) use report::{FileReport, Report};
+use report::FileReport;
+pub(crate) use report::Report;
 
 pub(crate) use sass::SassOptions;
 pub(crate) use source::read_bounded;

@@ -85,6 +85,13 @@ impl Report {
             .reduce(|all, next| all.filter(|_| next.is_some()))?
     }
 
+    pub(crate) fn all_diagnostics(&self) -> impl Iterator<Item = &Diagnostic> {
+        self.files
+            .iter()
+            .flat_map(|file| &file.diagnostics)
+            .chain(&self.diagnostics)
+    }
+
     pub(super) fn cells(&self) -> impl Iterator<Item = &Cell> {
         self.files.iter().flat_map(|file| &file.cells)
     }

@@ -47,11 +47,7 @@ impl Context<'_> {
                 }
             };
             let (code, diagnostics) = self.disassemble(job, &nvdisasm, &mut finished)?;
-            finished.stderr.extend(
-                diagnostics
-                    .iter()
-                    .map(|diagnostic| format!("{diagnostic}\n")),
-            );
+            finished.diagnostics.extend(diagnostics);
             let Some(code) = code else {
                 finished.code = 1;
                 continue;

@@ -29,16 +29,6 @@ impl Report {
             .collect()
     }
 
-    /// Each diagnostic on lines of its own.
-    pub(crate) fn messages(&self) -> String {
-        let all = self
-            .files
-            .iter()
-            .flat_map(|file| &file.diagnostics)
-            .chain(&self.diagnostics);
-        all.map(|diagnostic| format!("{diagnostic}\n")).collect()
-    }
-
     pub(crate) fn summary(&self) -> String {
         let mut tally = BTreeMap::new();
         for cell in self.cells() {

@@ -6,5 +6,6 @@ mod sass;
 mod support;
 mod toolchain;
 mod verify;
+mod verify_in_suite;
 mod verify_limits;
 mod verify_rules;

@@ -256,3 +256,37 @@ fn the_minimum_is_what_the_instructions_need() {
         );
     }
 }
+
+#[test]
+fn ci_gets_junit_annotations_and_a_summary() {
+    let Some(project) = project_with(&["12.9"]) else {
+        return;
+    };
+    project.write("good.ptx", ptx("7.0", "sm_80", ""));
+    project.write("<bad>.ptx", ptx("7.0", "sm_80", "jump;"));
+    let mut command = project.command();
+    command
+        .env("GITHUB_ACTIONS", "true")
+        .env("GITHUB_STEP_SUMMARY", "summary.md");
+    let ran = Ran::of(command.args([
+        "verify",
+        ".",
+        "--ptxas=12.9",
+        "--xunit-xml-output=report.xml",
+        "--format=json",
+    ]));
+    ran.exits(1).says("::error file=<bad>.ptx,line=6,");
+    assert_eq!(ran.json()["passed"], false);
+    let xml = project.read("report.xml");
+    assert!(
+        xml.contains(r#"tests="2""#)
+            && xml.contains(r#"failures="1""#)
+            && xml.contains("&lt;bad&gt;.ptx"),
+        "{xml}"
+    );
+    assert!(
+        project
+            .read("summary.md")
+            .contains(r"| good.ptx | sm\_80 | ok |")
+    );
+}

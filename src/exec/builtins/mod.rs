@@ -4,8 +4,11 @@ mod count;
 mod filecheck;
 mod not;
 mod split_file;
+mod verify;
 
 use std::sync::atomic::Ordering;
+
+pub(super) use verify::{is_verify, verify};
 
 use super::toolbox::{Evidence, Program, Toolbox};
 use crate::process::Command;
