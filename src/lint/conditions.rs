@@ -5,7 +5,7 @@ use super::releases::{self, Name};
 use super::source::{Source, range_of};
 use super::{Policy, Rule};
 use crate::diagnostic::nearest;
-use crate::ptx::Version;
+use crate::ptx::{Arch, Version};
 use crate::ptxas::{Vocabulary, history};
 use crate::script::conditional::{self, Piece};
 use crate::script::{Condition, Step};
@@ -14,7 +14,7 @@ use crate::suite::Origin;
 /// Features that LLVM's configurations define on some machines.
 const WELL_KNOWN: &str = "asserts asan default_triple expensive_checks hwasan llc msan native object-emission plugins \
     ptxas ptxas-ptr32 shell system-darwin system-linux system-windows thread_support true false tsan ubsan zlib zstd \
-    nvptx-registered-target";
+    nvdisasm nvptx-registered-target";
 
 /// One condition, as a rule sees it.
 struct Site<'a> {
@@ -109,7 +109,10 @@ fn unknown_feature(name: &str, site: &Site, source: &Source) -> Option<Finding> 
     let is_of_a_family = ["system-", "target-", "target=", "host-", "llc-"]
         .iter()
         .any(|start| name.starts_with(start))
-        || name.ends_with("-registered-target");
+        || name.ends_with("-registered-target")
+        || name
+            .strip_prefix("nvdisasm-")
+            .is_some_and(|arch| arch.parse::<Arch>().is_ok());
     if Name::parse(name).is_some() || is_of_a_family || known().any(|known| known == name) {
         return None;
     }

@@ -80,7 +80,6 @@ pub(crate) struct Failure<'a> {
 
 #[derive(Clone, Debug)]
 pub(crate) struct Explanation {
-    pub(crate) cause: Cause,
     /// At least one, to be shown in place of what ptxas printed. The last holds the fix.
     pub(crate) diagnostics: Vec<Diagnostic>,
     /// A command line that repeats the call on the saved PTX.
@@ -135,7 +134,6 @@ impl Failure<'_> {
         last.help = self.fix(cause, &header, vocabulary);
         diagnostics.push(last);
         Explanation {
-            cause,
             diagnostics,
             rerun: self.rerun(&arguments, saved),
         }

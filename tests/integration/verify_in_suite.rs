@@ -74,4 +74,5 @@ fn nvdisasm_features_guard_machine_code_checks() {
     };
     test("bar.sync 0;").exits(0).says("ptxas lines: 1 ran");
     test("").exits(1);
+    project.call("lint . --ptxas 12.9").never_says("no feature");
 }
