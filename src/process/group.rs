@@ -7,9 +7,9 @@ use std::sync::{Arc, Mutex, PoisonError};
 use std::time::{Duration, Instant};
 
 use rustix::io::retry_on_intr;
-use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, kill_process_group, waitid};
+use rustix::process::{Pid, Signal, WaitId, WaitIdOptions, getpgid, kill_process, kill_process_group, waitid};
 
-use super::{Command, Exit, watchdog};
+use super::{Command, Exit, strays, watchdog};
 
 /// How long processes have between SIGTERM and SIGKILL.
 const GRACE: Duration = Duration::from_millis(300);
@@ -135,9 +135,14 @@ impl Members {
         };
         state.terminated_at.get_or_insert_with(Instant::now);
         for &leader in &state.leaders {
+            // Once the leader is dead, nothing leads to descendants in other process groups.
+            let is_stray = |&pid: &Pid| getpgid(Some(pid)).is_ok_and(|group| group != leader);
+            for stray in strays::descendants(leader).into_iter().filter(is_stray) {
+                let _ = kill_process(stray, Signal::KILL);
+            }
             let _ = kill_process_group(leader, signal);
             // A leader can have moved itself to another process group.
-            let _ = rustix::process::kill_process(leader, signal);
+            let _ = kill_process(leader, signal);
         }
     }
 }

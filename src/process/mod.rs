@@ -8,6 +8,7 @@ mod fork;
 mod group;
 mod output;
 mod pipe;
+mod strays;
 mod watchdog;
 
 pub(crate) use capture::{Capture, Collector};
@@ -16,6 +17,7 @@ pub(crate) use exit::Exit;
 pub(crate) use group::Group;
 pub(crate) use output::{Output, file_of};
 pub(crate) use pipe::Interruptible;
+pub(crate) use strays::kill_marked;
 pub(crate) use watchdog::{catch_interrupts, interruption};
 
 /// Ends every process that was kept for reuse. ptxlit calls this once, before it exits.

@@ -90,7 +90,7 @@ pub(super) fn text(summary: &Summary, matrix: &Matrix, lists_lines: bool) -> Str
     if matrix.releases.len() > 1 {
         let _ = writeln!(
             text,
-            "{}\nptxas lines: {unverified} of {total} ran under no release{pointer}",
+            "\n{}\nptxas lines: {unverified} of {total} ran under no release{pointer}",
             table(&rows(summary, matrix))
         );
     } else if unverified > 0

@@ -64,6 +64,8 @@ pub(crate) struct Terminal<'a> {
     /// How many results have come, and how many will.
     progress: (usize, usize),
     failures: usize,
+    /// The last failure that was explained, and the release that it came under.
+    explained: (String, String),
     names: BTreeMap<Verdict, Vec<String>>,
     unsupported: BTreeMap<String, usize>,
     times: Vec<(Duration, String)>,
@@ -71,7 +73,7 @@ pub(crate) struct Terminal<'a> {
 
 impl<'a> Terminal<'a> {
     pub(crate) fn new(plan: &'a Plan, style: Style, rerun: Rerun) -> Self {
-        let (names, unsupported, times) = Default::default();
+        let (explained, names, unsupported, times) = Default::default();
         let (progress, is_on_github) = ((0, plan.results()), github::is_active());
         Self {
             plan,
@@ -80,7 +82,7 @@ impl<'a> Terminal<'a> {
             bar: None,
             is_on_github,
             progress,
-            failures: 0,
+            failures: 0, explained,
             names,
             unsupported,
             times,
@@ -199,7 +201,7 @@ impl<'a> Terminal<'a> {
         }
     }
 
-    fn result(&self, finished: &Finished) -> String {
+    fn result(&mut self, finished: &Finished) -> String {
         let outcome = finished.outcome;
         let mut text = String::new();
         let mut notes = outcome
@@ -248,11 +250,13 @@ impl<'a> Terminal<'a> {
             .as_ref()
             .filter(|_| self.style.explains_failures)
         {
-            text += &indented(
-                "  ",
-                &(failure::explain(finished.test, failure) + &self.rerun.command(finished)),
-            );
-            text += "\n";
+            let explanation = failure::explain(finished.test, failure);
+            if explanation == self.explained.0 && finished.release.label != self.explained.1 {
+                let _ = writeln!(text, "  as under ptxas {}\n", self.explained.1);
+            } else {
+                text += &indented("  ", &format!("{explanation}{}\n", self.rerun.command(finished)));
+                self.explained = (explanation, finished.release.label.clone());
+            }
         }
         text
     }

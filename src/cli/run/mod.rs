@@ -4,6 +4,7 @@ mod args;
 mod listing;
 mod output;
 mod resolve;
+mod temporary;
 
 use std::io::Write;
 use std::time::Duration;
@@ -13,7 +14,7 @@ pub(super) use args::Args;
 use super::status::Status;
 use crate::cache::Cache;
 use crate::diagnostic::{Diagnostic, Level, Result, count};
-use crate::process::{self, Environment};
+use crate::process;
 use crate::ptxas::{Ptxas, Spec};
 use crate::report::{self, Entry, ReportFile, Rerun, Terminal};
 use crate::run::{self, Event, Plan, Summary};
@@ -30,8 +31,8 @@ pub(super) fn main(args: Args, matches: &clap::ArgMatches) -> Result<Status> {
     };
 
     process::catch_interrupts();
-    let (_temporary, environment) = temporary_folder()?;
-    let found = args.suite.discover(&args.tools, environment)?;
+    let temporary = temporary::Temporary::new()?;
+    let found = args.suite.discover(&args.tools, temporary.environment())?;
     found.remarks.iter().for_each(say);
     if let Some(listing) = listing::of(&args, &found)? {
         let _ = anstream::stdout().write_all(listing.as_bytes());
@@ -76,19 +77,6 @@ pub(super) fn main(args: Args, matches: &clap::ArgMatches) -> Result<Status> {
     } else {
         Status::Success
     })
-}
-
-/// As lit does, gives the tests a `TMPDIR` that is deleted with the run.
-fn temporary_folder() -> Result<(Option<tempfile::TempDir>, Environment)> {
-    if std::env::var_os("LIT_PRESERVES_TMP").is_some() {
-        return Ok((None, Environment::new()));
-    }
-    let parent = resolve::bazel_path("TEST_TMPDIR").unwrap_or_else(std::env::temp_dir);
-    let folder = tempfile::TempDir::with_prefix_in("ptxlit-", &parent)
-        .map_err(|error| Diagnostic::io("write in", &parent, &error))?;
-    let environment =
-        ["TMPDIR", "TMP", "TEMP", "TEMPDIR"].map(|name| (name.into(), folder.path().into()));
-    Ok((Some(folder), environment.into()))
 }
 
 /// A lit configuration's own ptxas stands unless `--ptxas` or ptxlit.toml names others.

@@ -1,0 +1,33 @@
+//! The `TMPDIR` of a run's tests.
+
+use super::resolve::bazel_path;
+use crate::diagnostic::{Diagnostic, Result};
+use crate::process::{self, Environment};
+
+/// As lit does, gives the tests a folder that is deleted with the run. Its name is unique, so it
+/// also tells the daemons that they started, which end with it.
+pub(super) struct Temporary(Option<tempfile::TempDir>);
+
+impl Temporary {
+    pub(super) fn new() -> Result<Self> {
+        if std::env::var_os("LIT_PRESERVES_TMP").is_some() {
+            return Ok(Self(None));
+        }
+        let parent = bazel_path("TEST_TMPDIR").unwrap_or_else(std::env::temp_dir);
+        let folder = tempfile::TempDir::with_prefix_in("ptxlit-", &parent);
+        Ok(Self(Some(folder.map_err(|error| Diagnostic::io("write in", &parent, &error))?)))
+    }
+
+    pub(super) fn environment(&self) -> Environment {
+        let names = ["TMPDIR", "TMP", "TEMP", "TEMPDIR"];
+        self.0.iter().flat_map(|folder| names.map(|name| (name.into(), folder.path().into()))).collect()
+    }
+}
+
+impl Drop for Temporary {
+    fn drop(&mut self) {
+        if let Some(folder) = &self.0 {
+            process::kill_marked("TEMPDIR", folder.path().as_os_str());
+        }
+    }
+}

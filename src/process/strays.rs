@@ -1,0 +1,39 @@
+//! Finds, through Linux's `/proc`, the processes that left their process group. Elsewhere there
+//! is no such folder, and none are found.
+
+use std::ffi::OsStr;
+use std::fs;
+
+use rustix::process::{Pid, Signal, kill_process};
+
+/// The children of `parent`, their children, and so on.
+pub(super) fn descendants(parent: Pid) -> Vec<Pid> {
+    let mut found = vec![parent];
+    let mut searched = 0;
+    while let Some(pid) = found.get(searched) {
+        let threads = fs::read_dir(format!("/proc/{}/task", pid.as_raw_pid())).into_iter().flatten().flatten();
+        for children in threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()) {
+            found.extend(children.split_whitespace().filter_map(parse));
+        }
+        searched += 1;
+    }
+    found.split_off(1)
+}
+
+/// Kills every process that was started with this variable at this value. A daemon has neither
+/// the group nor the parent that it began with, but it keeps its environment.
+pub(crate) fn kill_marked(name: &str, value: &OsStr) {
+    let mark = [name.as_bytes(), b"=", value.as_encoded_bytes()].concat();
+    for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
+        if let Some(pid) = entry.file_name().to_str().and_then(parse)
+            && let Ok(environment) = fs::read(entry.path().join("environ"))
+            && environment.split(|&byte| byte == 0).any(|variable| variable == mark)
+        {
+            let _ = kill_process(pid, Signal::KILL);
+        }
+    }
+}
+
+fn parse(text: &str) -> Option<Pid> {
+    Pid::from_raw(text.parse::<u32>().ok()?.try_into().ok()?)
+}
