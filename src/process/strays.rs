@@ -11,8 +11,13 @@ pub(super) fn descendants(parent: Pid) -> Vec<Pid> {
     let mut found = vec![parent];
     let mut searched = 0;
     while let Some(pid) = found.get(searched) {
-        let threads = fs::read_dir(format!("/proc/{}/task", pid.as_raw_pid())).into_iter().flatten().flatten();
-        for children in threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok()) {
+        let threads = fs::read_dir(format!("/proc/{}/task", pid.as_raw_pid()))
+            .into_iter()
+            .flatten()
+            .flatten();
+        for children in
+            threads.filter_map(|thread| fs::read_to_string(thread.path().join("children")).ok())
+        {
             found.extend(children.split_whitespace().filter_map(parse));
         }
         searched += 1;
@@ -27,7 +32,9 @@ pub(crate) fn kill_marked(name: &str, value: &OsStr) {
     for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
         if let Some(pid) = entry.file_name().to_str().and_then(parse)
             && let Ok(environment) = fs::read(entry.path().join("environ"))
-            && environment.split(|&byte| byte == 0).any(|variable| variable == mark)
+            && environment
+                .split(|&byte| byte == 0)
+                .any(|variable| variable == mark)
         {
             let _ = kill_process(pid, Signal::KILL);
         }

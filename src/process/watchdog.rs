@@ -29,7 +29,10 @@ pub(crate) fn interruption() -> Option<i32> {
 pub(crate) fn catch_interrupts() {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| {
-        for signal in [SIGINT, SIGTERM].into_iter().chain((!ignores_hangups()).then_some(SIGHUP)) {
+        for signal in [SIGINT, SIGTERM]
+            .into_iter()
+            .chain((!ignores_hangups()).then_some(SIGHUP))
+        {
             // Registration fails only for signals that cannot be caught.
             let _ = signal_hook::flag::register_usize(signal, SIGNAL.clone(), signal as usize);
         }
@@ -43,7 +46,8 @@ fn ignores_hangups() -> bool {
     // SAFETY: all zeros is a valid `sigaction`, and with no new action the call only fills it in.
     unsafe {
         let mut action: libc::sigaction = std::mem::zeroed();
-        libc::sigaction(SIGHUP, std::ptr::null(), &raw mut action) == 0 && action.sa_sigaction == libc::SIG_IGN
+        libc::sigaction(SIGHUP, std::ptr::null(), &raw mut action) == 0
+            && action.sa_sigaction == libc::SIG_IGN
     }
 }
 

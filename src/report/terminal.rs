@@ -82,7 +82,8 @@ impl<'a> Terminal<'a> {
             bar: None,
             is_on_github,
             progress,
-            failures: 0, explained,
+            failures: 0,
+            explained,
             names,
             unsupported,
             times,
@@ -254,7 +255,10 @@ impl<'a> Terminal<'a> {
             if explanation == self.explained.0 && finished.release.label != self.explained.1 {
                 let _ = writeln!(text, "  as under ptxas {}\n", self.explained.1);
             } else {
-                text += &indented("  ", &format!("{explanation}{}\n", self.rerun.command(finished)));
+                text += &indented(
+                    "  ",
+                    &format!("{explanation}{}\n", self.rerun.command(finished)),
+                );
                 self.explained = (explanation, finished.release.label.clone());
             }
         }

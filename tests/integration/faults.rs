@@ -24,8 +24,15 @@ fn wait_until(what: &str, holds: impl Fn() -> bool) {
 fn assert_ends(pid_file: &Path) {
     let pid = std::fs::read_to_string(pid_file).unwrap();
     // A zombie has no command line.
-    let is_gone = || std::fs::read(format!("/proc/{}/cmdline", pid.trim())).unwrap_or_default().is_empty();
-    wait_until(&format!("the process in {} ended", pid_file.display()), is_gone);
+    let is_gone = || {
+        std::fs::read(format!("/proc/{}/cmdline", pid.trim()))
+            .unwrap_or_default()
+            .is_empty()
+    };
+    wait_until(
+        &format!("the process in {} ended", pid_file.display()),
+        is_gone,
+    );
 }
 
 fn with_sleeper() -> Project {
@@ -36,16 +43,27 @@ fn with_sleeper() -> Project {
 
 fn start(project: &Project, args: &[&str]) -> Child {
     let mut command = project.command();
-    command.args([".", "--ptxas=none", "--path=bin", "-o", "r.json"]).args(args);
+    command
+        .args([".", "--ptxas=none", "--path=bin", "-o", "r.json"])
+        .args(args);
     command.stdout(Stdio::piped()).spawn().unwrap()
 }
 
 #[test]
 fn a_timeout_ends_processes_their_strays_and_builtins() {
     let project = with_sleeper();
-    project.write("a.test", "RUN: sh -c 'setsid sleeper %s.stray & sleeper %s.pid' | FileCheck %s\nCHECK: a");
+    project.write(
+        "a.test",
+        "RUN: sh -c 'setsid sleeper %s.stray & sleeper %s.pid' | FileCheck %s\nCHECK: a",
+    );
     project.write("b.test", "RUN: cat /dev/zero | count 1");
-    assert_eq!(start(&project, &["--timeout=2", "-j2"]).wait().unwrap().code(), Some(1));
+    assert_eq!(
+        start(&project, &["--timeout=2", "-j2"])
+            .wait()
+            .unwrap()
+            .code(),
+        Some(1)
+    );
     assert_eq!(project.verdicts("r.json"), "a.test TIMEOUT, b.test TIMEOUT");
     assert_ends(&project.root().join("a.test.pid"));
     assert_ends(&project.root().join("a.test.stray"));
@@ -72,8 +90,17 @@ fn an_interrupted_run_ends_its_tests_and_still_reports() {
 fn the_failure_limit_ends_running_tests() {
     let project = with_sleeper();
     project.write("a.test", "RUN: sleeper %S/pid");
-    project.write("b.test", "RUN: sh -c 'until test -e %S/pid; do sleep 0.01; done; false'");
-    assert_eq!(start(&project, &["-j2", "--max-failures=1"]).wait().unwrap().code(), Some(1));
+    project.write(
+        "b.test",
+        "RUN: sh -c 'until test -e %S/pid; do sleep 0.01; done; false'",
+    );
+    assert_eq!(
+        start(&project, &["-j2", "--max-failures=1"])
+            .wait()
+            .unwrap()
+            .code(),
+        Some(1)
+    );
     assert_eq!(project.verdicts("r.json"), "b.test FAIL");
     assert_ends(&project.root().join("pid"));
 }
@@ -82,9 +109,18 @@ fn the_failure_limit_ends_running_tests() {
 fn background_processes_neither_hang_a_run_nor_outlive_it() {
     let project = with_sleeper();
     let wait = "until test -e %s.pid -a -e %s.daemon; do sleep 0.01; done";
-    project.write("a.test", format!("RUN: sh -c 'sleeper %s.pid & setsid sleeper %s.daemon & {wait}'"));
-    project.write("b.test", "RUN: sh -c '(sleep 1; touch %t) &'\nRUN: test -e %t");
-    project.run([".", "--ptxas=none", "--path=bin"]).exits(0).says("a.test:1: note: a background process kept the output open");
+    project.write(
+        "a.test",
+        format!("RUN: sh -c 'sleeper %s.pid & setsid sleeper %s.daemon & {wait}'"),
+    );
+    project.write(
+        "b.test",
+        "RUN: sh -c '(sleep 1; touch %t) &'\nRUN: test -e %t",
+    );
+    project
+        .run([".", "--ptxas=none", "--path=bin"])
+        .exits(0)
+        .says("a.test:1: note: a background process kept the output open");
     assert_ends(&project.root().join("a.test.pid"));
     assert_ends(&project.root().join("a.test.daemon"));
 }
@@ -92,11 +128,26 @@ fn background_processes_neither_hang_a_run_nor_outlive_it() {
 #[test]
 fn a_flood_of_output_takes_little_memory_and_never_blocks() {
     let project = Project::new();
-    project.write("a.test", "RUN: seq 300000 | head -1\nRUN: sh -c 'yes | head -c 400000000; seq 300000 >&2; false'");
+    project.write(
+        "a.test",
+        "RUN: seq 300000 | head -1\nRUN: sh -c 'yes | head -c 400000000; seq 300000 >&2; false'",
+    );
     let mut command = Command::new("sh");
-    command.args(["-c", "ulimit -d 200000; exec \"$@\"", "sh", PTXLIT, "--ptxas=none", "-v"]).arg(project.root());
+    command
+        .args([
+            "-c",
+            "ulimit -d 200000; exec \"$@\"",
+            "sh",
+            PTXLIT,
+            "--ptxas=none",
+            "-v",
+        ])
+        .arg(project.root());
     let ran = Ran::of(command.env("PTXLIT_CACHE_DIR", project.cache()));
-    ran.exits(1).says("# RUN: at line 2").says("bytes left out]").says("# | 300000\n");
+    ran.exits(1)
+        .says("# RUN: at line 2")
+        .says("bytes left out]")
+        .says("# | 300000\n");
 }
 
 #[test]
@@ -104,9 +155,15 @@ fn a_full_disk_fails_the_test_or_the_report() {
     let project = Project::new();
     project.write("a.test", "RUN: echo a > /dev/full");
     project.write("b.test", "RUN: cat %s > /dev/full");
-    project.run([".", "--ptxas=none", "-o", "r.json"]).exits(1).says("No space left on device");
+    project
+        .run([".", "--ptxas=none", "-o", "r.json"])
+        .exits(1)
+        .says("No space left on device");
     assert_eq!(project.verdicts("r.json"), "a.test UNRESOLVED, b.test FAIL");
-    project.run([".", "--ptxas=none", "-o", "/dev/full"]).exits(2).says("cannot write /dev/full");
+    project
+        .run([".", "--ptxas=none", "-o", "/dev/full"])
+        .exits(2)
+        .says("cannot write /dev/full");
 }
 
 #[test]
@@ -115,8 +172,16 @@ fn a_closed_output_changes_neither_the_status_nor_the_report() {
     project.write("a.test", "RUN: false");
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    let ran = Ran::of(project.command().args([".", "--ptxas=none", "-o", "r.json"]).stdout(writer));
-    assert_eq!((ran.code, &*ran.stderr, &*project.verdicts("r.json")), (Some(1), "", "a.test FAIL"));
+    let ran = Ran::of(
+        project
+            .command()
+            .args([".", "--ptxas=none", "-o", "r.json"])
+            .stdout(writer),
+    );
+    assert_eq!(
+        (ran.code, &*ran.stderr, &*project.verdicts("r.json")),
+        (Some(1), "", "a.test FAIL")
+    );
 }
 
 #[test]
@@ -128,9 +193,14 @@ fn odd_files_get_a_verdict_or_a_message() {
     std::os::unix::fs::symlink("..", project.root().join("sub/loop")).unwrap();
     std::os::unix::fs::symlink("nowhere", project.root().join("unreadable.test")).unwrap();
     let ran = project.run([".", "--ptxas=none", "-o", "r.json"]);
-    ran.says("sub/loop leads back").says("died of SIGSEGV").says("command not found: `no-such-tool`");
+    ran.says("sub/loop leads back")
+        .says("died of SIGSEGV")
+        .says("command not found: `no-such-tool`");
     ran.says("it is UTF-16").says("cannot read unreadable.test");
-    assert_eq!(project.verdicts("r.json"), "sub/crash.test FAIL, sub/missing.test FAIL, sub/utf16.test UNRESOLVED, unreadable.test UNRESOLVED");
+    assert_eq!(
+        project.verdicts("r.json"),
+        "sub/crash.test FAIL, sub/missing.test FAIL, sub/utf16.test UNRESOLVED, unreadable.test UNRESOLVED"
+    );
 }
 
 #[test]

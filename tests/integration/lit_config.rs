@@ -19,7 +19,12 @@ fn both_give(project: &Project, args: &[&str], expected: &str) {
     let Some(lit) = support::lit() else { return };
     for mut command in [ptxlit(project, &lit), Command::new(&lit)] {
         project.write("r.json", "");
-        let ran = Ran::of(command.current_dir(project.root()).args(args).args(["-v", "-o", "r.json"]));
+        let ran = Ran::of(
+            command
+                .current_dir(project.root())
+                .args(args)
+                .args(["-v", "-o", "r.json"]),
+        );
         assert_ne!(project.read("r.json"), "", "{ran:?}");
         assert_eq!(project.verdicts("r.json"), expected, "{}", ran.stdout);
     }
@@ -46,7 +51,11 @@ fn build_tree(llvm: &std::path::Path) -> Project {
         project.root().display()
     );
     project.write("build/test/lit.site.cfg.py", site);
-    let local = |target| format!("if '{target}' not in config.root.targets:\n    config.unsupported = True\nconfig.suffixes.add('.py')\nconfig.excludes = ['helper.py']");
+    let local = |target| {
+        format!(
+            "if '{target}' not in config.root.targets:\n    config.unsupported = True\nconfig.suffixes.add('.py')\nconfig.excludes = ['helper.py']"
+        )
+    };
     project.write("llvm/test/CodeGen/NVPTX/lit.local.cfg", local("NVPTX"));
     project.write("llvm/test/CodeGen/Toy/lit.local.cfg", local("Toy"));
     project.write("llvm/test/CodeGen/Toy/a.ll", "; RUN: false");
@@ -61,27 +70,62 @@ fn build_tree(llvm: &std::path::Path) -> Project {
 
 #[test]
 fn a_build_tree() {
-    let (Some(lit), Some(llvm), Some(ptxas)) = (support::lit(), support::llvm(), support::ptxas("12.9")) else { return };
+    let (Some(lit), Some(llvm), Some(ptxas)) =
+        (support::lit(), support::llvm(), support::ptxas("12.9"))
+    else {
+        return;
+    };
     let project = build_tree(&llvm);
     let verdicts = "CodeGen/NVPTX/generated.py PASS, CodeGen/NVPTX/words.ll PASS, CodeGen/Toy/a.ll UNSUPPORTED";
     both_give(&project, &["build/test/CodeGen"], verdicts);
     let own_ptxas = format!("-Dptxas={}", ptxas.display());
-    both_give(&project, &["build/test/CodeGen", &own_ptxas], &verdicts.replace("words.ll PASS", "words.ll XPASS"));
+    both_give(
+        &project,
+        &["build/test/CodeGen", &own_ptxas],
+        &verdicts.replace("words.ll PASS", "words.ll XPASS"),
+    );
 
-    let run = |args: &[&str]| Ran::of(ptxlit(&project, &lit).args(["llvm/test/CodeGen/NVPTX", "--build-dir=build"]).args(args));
-    run(&[]).exits(0).says("2 tests, llc 22.").says("no ptxas, so 1 ptxas line went unverified");
-    run(&[&own_ptxas]).exits(1).says("ptxas 12.9.").says("ptxas calls: 1, of which 1 remembered");
-    run(&["-Dptxas=false", "--ptxas=12.9"]).exits(0).says("ptxas lines: 1 ran");
-    run(&["-Dptxas=false", "--ptxas=none"]).exits(0).says("1 ptxas line went unverified");
-    run(&["--build-dir=llvm/test/CodeGen"]).exits(2).says("has no site configuration");
+    let run = |args: &[&str]| {
+        Ran::of(
+            ptxlit(&project, &lit)
+                .args(["llvm/test/CodeGen/NVPTX", "--build-dir=build"])
+                .args(args),
+        )
+    };
+    run(&[])
+        .exits(0)
+        .says("2 tests, llc 22.")
+        .says("no ptxas, so 1 ptxas line went unverified");
+    run(&[&own_ptxas])
+        .exits(1)
+        .says("ptxas 12.9.")
+        .says("ptxas calls: 1, of which 1 remembered");
+    run(&["-Dptxas=false", "--ptxas=12.9"])
+        .exits(0)
+        .says("ptxas lines: 1 ran");
+    run(&["-Dptxas=false", "--ptxas=none"])
+        .exits(0)
+        .says("1 ptxas line went unverified");
+    run(&["--build-dir=llvm/test/CodeGen"])
+        .exits(2)
+        .says("has no site configuration");
 }
 
 #[test]
 fn a_checkout_without_a_build_or_lit() {
     let Some(llvm) = support::llvm() else { return };
     let project = build_tree(&llvm);
-    let ran = project.run(["llvm/test/CodeGen", "--ptxas=none", "-o", "r.json", "--path", llvm.to_str().unwrap()]);
-    ran.exits(0).says("ptxlit's defaults stand in for it").says("PASS: LLVM :: ");
+    let ran = project.run([
+        "llvm/test/CodeGen",
+        "--ptxas=none",
+        "-o",
+        "r.json",
+        "--path",
+        llvm.to_str().unwrap(),
+    ]);
+    ran.exits(0)
+        .says("ptxlit's defaults stand in for it")
+        .says("PASS: LLVM :: ");
     let verdicts = "CodeGen/NVPTX/generated.py PASS, CodeGen/NVPTX/words.ll PASS, CodeGen/Toy/a.ll UNSUPPORTED";
     assert_eq!(project.verdicts("r.json"), verdicts);
 }
@@ -94,16 +138,28 @@ fn another_projects_settings() {
         config.recursiveExpansionLimit = 3\nconfig.environment['V'] = 'set'\n\
         lit_config.parallelism_groups['alone'] = 1\nconfig.parallelism_group = 'alone'\n";
     project.write("lit.cfg.py", [SHTEST, settings].concat());
-    project.write("a.test", "RUN: test %outer-<b> = a-bb && printenv V && cat data");
+    project.write(
+        "a.test",
+        "RUN: test %outer-<b> = a-bb && printenv V && cat data",
+    );
     project.write("data", "");
     for name in ["alone/1.test", "alone/2.test"] {
-        project.write(name, "RUN: sh -c 'mkdir %S/lock && sleep 0.1 && rmdir %S/lock'");
+        project.write(
+            name,
+            "RUN: sh -c 'mkdir %S/lock && sleep 0.1 && rmdir %S/lock'",
+        );
     }
-    project.write("lax/lit.local.cfg", "config.pipefail = False\nconfig.test_retry_attempts = 1\nconfig.maxIndividualTestTime = 1");
+    project.write(
+        "lax/lit.local.cfg",
+        "config.pipefail = False\nconfig.test_retry_attempts = 1\nconfig.maxIndividualTestTime = 1",
+    );
     project.write("lax/pipe.test", "RUN: false | true");
     project.write("lax/flaky.test", "RUN: test -e %t || not touch %t");
     project.write("lax/slow.test", "RUN: sleep 600");
-    project.write("nested/lit.cfg", SHTEST.replace("ShTest()", "ShTest(preamble_commands=['echo a > %t'])"));
+    project.write(
+        "nested/lit.cfg",
+        SHTEST.replace("ShTest()", "ShTest(preamble_commands=['echo a > %t'])"),
+    );
     project.write("nested/first.test", "RUN: grep a %t");
     let expected = "a.test PASS, alone/1.test PASS, alone/2.test PASS, first.test PASS, lax/flaky.test FLAKYPASS, lax/pipe.test PASS, lax/slow.test TIMEOUT";
     both_give(&project, &[".", "-j4", "-Dword=a"], expected);
@@ -112,12 +168,25 @@ fn another_projects_settings() {
 #[test]
 fn the_external_shell() {
     let project = Project::new();
-    project.write("lit.cfg.py", SHTEST.replace("ShTest()", "ShTest(execute_external=True, force_execute_external=True)"));
-    project.write("a.test", "RUN: V=a; for w in $(echo b); do echo $V$w; done > %t\nRUN: test %{readfile:%t} = ab");
+    project.write(
+        "lit.cfg.py",
+        SHTEST.replace(
+            "ShTest()",
+            "ShTest(execute_external=True, force_execute_external=True)",
+        ),
+    );
+    project.write(
+        "a.test",
+        "RUN: V=a; for w in $(echo b); do echo $V$w; done > %t\nRUN: test %{readfile:%t} = ab",
+    );
     project.write("b.test", "RUN: true\nRUN: yes | head -1\nRUN: true");
     project.write("c.test", "RUN: cat -n %s > %t && echo a > %t 2> /dev/null");
     project.write("d.test", "RUN: true < missing");
-    both_give(&project, &["."], "a.test PASS, b.test FAIL, c.test PASS, d.test FAIL");
+    both_give(
+        &project,
+        &["."],
+        "a.test PASS, b.test FAIL, c.test PASS, d.test FAIL",
+    );
     let Some(lit) = support::lit() else { return };
     Ran::of(ptxlit(&project, &lit).arg("b.test")).says("b.test:2: RUN: yes | head -1");
     Ran::of(ptxlit(&project, &lit).args(["c.test", "-a"])).says("# executed command: cat -n");
@@ -127,16 +196,35 @@ fn the_external_shell() {
 fn a_configuration_that_cannot_be_used_is_an_error() {
     let project = Project::new();
     project.write("a.test", "RUN: true");
-    let without_python = || Ran::of(project.command().args([".", "--ptxas=none"]).env("PTXLIT_PYTHON", "/no/python"));
+    let without_python = || {
+        Ran::of(
+            project
+                .command()
+                .args([".", "--ptxas=none"])
+                .env("PTXLIT_PYTHON", "/no/python"),
+        )
+    };
     without_python().exits(0);
     project.write("sub/lit.local.cfg", "\nconfig.no_such_setting.add(1)");
     without_python().exits(2).says("/no/python did not start");
-    project.run(["."]).exits(2).says("sub/lit.local.cfg: error: cannot evaluate").says("line 2").says("no_such_setting");
+    project
+        .run(["."])
+        .exits(2)
+        .says("sub/lit.local.cfg: error: cannot evaluate")
+        .says("line 2")
+        .says("no_such_setting");
 
     let Some(lit) = support::lit() else { return };
-    project.write("sub/lit.local.cfg", "import lit.formats\nconfig.test_format = lit.formats.ExecutableTest()");
+    project.write(
+        "sub/lit.local.cfg",
+        "import lit.formats\nconfig.test_format = lit.formats.ExecutableTest()",
+    );
     project.write("lit.cfg.py", SHTEST);
-    Ran::of(ptxlit(&project, &lit).arg(".")).exits(2).says("this is ExecutableTest");
+    Ran::of(ptxlit(&project, &lit).arg("."))
+        .exits(2)
+        .says("this is ExecutableTest");
     project.write("lit.cfg.py", "1 / 0");
-    Ran::of(ptxlit(&project, &lit).arg(".")).exits(2).says("ZeroDivisionError");
+    Ran::of(ptxlit(&project, &lit).arg("."))
+        .exits(2)
+        .says("ZeroDivisionError");
 }

@@ -1,7 +1,13 @@
 //! Tests of the executable, as users call it. One binary, so that it links once.
 
+mod faults;
 mod filecheck_differential;
+mod lit_agreement;
+mod lit_config;
+mod matrix;
 mod ptxas_cache;
+mod reuse;
+mod run;
 mod sass;
 mod support;
 mod toolchain;

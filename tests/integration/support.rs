@@ -44,6 +44,23 @@ impl Project {
         fs::read_to_string(self.root().join(name)).unwrap()
     }
 
+    /// The entries of a report that `-o` wrote.
+    pub(crate) fn results(&self, report: &str) -> Vec<serde_json::Value> {
+        let report: serde_json::Value = serde_json::from_str(&self.read(report)).unwrap();
+        report["tests"].as_array().unwrap().clone()
+    }
+
+    /// The same in short, sorted: "a.test PASS, b.test FAIL".
+    pub(crate) fn verdicts(&self, report: &str) -> String {
+        let verdict = |test: &serde_json::Value| {
+            let (_, name) = test["name"].as_str().unwrap().split_once(" :: ").unwrap();
+            format!("{name} {}", test["code"].as_str().unwrap())
+        };
+        let mut verdicts: Vec<_> = self.results(report).iter().map(verdict).collect();
+        verdicts.sort();
+        verdicts.join(", ")
+    }
+
     /// ptxlit in this folder, shielded from the settings of whoever runs the tests.
     pub(crate) fn command(&self) -> Command {
         let mut command = Command::new(PTXLIT);

@@ -15,12 +15,17 @@ impl Temporary {
         }
         let parent = bazel_path("TEST_TMPDIR").unwrap_or_else(std::env::temp_dir);
         let folder = tempfile::TempDir::with_prefix_in("ptxlit-", &parent);
-        Ok(Self(Some(folder.map_err(|error| Diagnostic::io("write in", &parent, &error))?)))
+        Ok(Self(Some(folder.map_err(|error| {
+            Diagnostic::io("write in", &parent, &error)
+        })?)))
     }
 
     pub(super) fn environment(&self) -> Environment {
         let names = ["TMPDIR", "TMP", "TEMP", "TEMPDIR"];
-        self.0.iter().flat_map(|folder| names.map(|name| (name.into(), folder.path().into()))).collect()
+        self.0
+            .iter()
+            .flat_map(|folder| names.map(|name| (name.into(), folder.path().into())))
+            .collect()
     }
 }
 
