@@ -158,8 +158,9 @@ impl<'a> Call<'a> {
 
     /// Whether `not` or `!` expects it to fail.
     pub(crate) fn is_negated(self) -> bool {
-        let words = self.stage().words.iter().map(|word| word.text.as_str());
-        words.take_while(|word| is_wrapper(word)).any(is_negation)
+        self.stage().words[..self.wrappers()]
+            .iter()
+            .any(|word| is_negation(&word.text))
     }
 
     /// Whether the program is `tool`, or a release of it such as `llc-22`.
@@ -208,11 +209,18 @@ impl<'a> Call<'a> {
     }
 
     fn words(self) -> impl Iterator<Item = &'a str> {
-        self.stage()
-            .words
+        self.stage().words[self.wrappers()..]
             .iter()
             .map(|word| word.text.as_str())
-            .skip_while(|word| is_wrapper(word))
+    }
+
+    /// How many words `not` and `env` take up before the program.
+    fn wrappers(self) -> usize {
+        let mut previous = "";
+        let words = self.stage().words.iter().map(|word| word.text.as_str());
+        words
+            .take_while(|&word| std::mem::replace(&mut previous, word) == "-u" || is_wrapper(word))
+            .count()
     }
 }
 
@@ -224,5 +232,5 @@ fn is_wrapper(word: &str) -> bool {
     let is_assignment = word
         .split_once('=')
         .is_some_and(|(name, _)| !name.contains('/'));
-    is_negation(word) || is_assignment || matches!(word, "env" | "--crash")
+    is_negation(word) || is_assignment || matches!(word, "env" | "-u" | "-i" | "--crash")
 }

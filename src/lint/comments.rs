@@ -94,12 +94,16 @@ pub(super) fn is_code(text: &[u8]) -> bool {
         .any(|word| matches!(word, [b'%' | b'@' | b'$', _, ..]));
     has_pattern(text)
         || !is_prose(text)
+            && !text.ends_with(b".")
             && (is_dotted || has_names || text.ends_with(b";") || text.ends_with(b"("))
 }
 
 /// Whether it is as short as `ret`, which is code or prose only by where it stands.
 pub(super) fn is_one_word(text: &[u8]) -> bool {
-    text.fields().count() == 1 && !is_prose(text) && !text.trim_end().ends_with(b".")
+    text.fields().count() == 1
+        && text.iter().any(u8::is_ascii_lowercase)
+        && !is_prose(text)
+        && !text.trim_end().ends_with(b".")
 }
 
 #[cfg(test)]

@@ -9,7 +9,7 @@ use crate::ptx::{Arch, Version};
 use crate::ptxas::{Vocabulary, history};
 use crate::script::conditional::{self, Piece};
 use crate::script::{Condition, Step};
-use crate::suite::Origin;
+use crate::suite::{Origin, Test};
 
 /// Features that LLVM's configurations define on some machines.
 const WELL_KNOWN: &str = "asserts asan default_triple expensive_checks hwasan llc msan native object-emission plugins \
@@ -125,21 +125,41 @@ fn unknown_feature(name: &str, site: &Site, source: &Source) -> Option<Finding> 
         )
     };
     let slip = || {
-        nearest(name, known())
-            .filter(|near| near.len() > 4 && strsim::damerau_levenshtein(name, near) == 1)
+        WELL_KNOWN
+            .split(' ')
+            .find(|known| known.len() > 5 && strsim::damerau_levenshtein(name, known) == 1)
     };
-    // A lit configuration may define any name on another machine, and `features` may name any here.
-    let is_closed = matches!(source.test.suite.origin, Origin::Native);
-    match ptxas_name(name).or_else(|| slip().map(String::from)) {
-        Some(meant) => {
-            Some(finding(format!("write `{meant}`")).fixed_by(rename(name, &meant, site, source)))
-        }
-        None if name.starts_with("ptxas") && is_closed => Some(finding(
-            "write `ptxas`, `ptxas-12.3`, `ptxas-isa-8.3`, `ptxas-sm_90` or `ptxas-ptr32`".into(),
-        )),
-        None => (is_closed && site.written.is_some())
-            .then(|| finding("add it to `features` in ptxlit.toml, or take it out".into())),
+    if let Some(meant) = ptxas_name(name).or_else(|| slip().map(String::from)) {
+        return Some(
+            finding(format!("write `{meant}`")).fixed_by(rename(name, &meant, site, source)),
+        );
     }
+    let help = match nearest(name, known()) {
+        _ if has_python_configuration(source.test) => return None,
+        _ if name.starts_with("ptxas") => {
+            "write it like `ptxas-12.3`, `ptxas-isa-8.3` or `ptxas-sm_90`".into()
+        }
+        Some(near) => format!("did you mean `{near}`?"),
+        // An unmet REQUIRES shows in every run, while a false `%if` does not.
+        None if site.written.is_none() => return None,
+        None => "add it to `features` in ptxlit.toml, or take it out".into(),
+    };
+    Some(finding(help))
+}
+
+/// Python can define any feature on another machine.
+fn has_python_configuration(test: &Test) -> bool {
+    let mut folders = test
+        .path
+        .ancestors()
+        .skip(1)
+        .map(|folder| test.suite.source_root.join(folder));
+    !matches!(test.suite.origin, Origin::Native)
+        || folders.any(|folder| {
+            ["lit.local.cfg", "lit.local.cfg.py"]
+                .iter()
+                .any(|name| folder.join(name).exists())
+        })
 }
 
 /// The feature of ptxas that `name` spells with other punctuation, or with a slip in "ptxas".

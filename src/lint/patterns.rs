@@ -1,6 +1,8 @@
 //! Checks that FileCheck reads, but that do not test what they seem to.
 
-use std::collections::{BTreeMap, HashSet};
+use std::collections::{BTreeMap, HashMap};
+
+use bstr::ByteSlice;
 
 use super::Rule;
 use super::finding::{Edit, Finding};
@@ -114,14 +116,17 @@ pub(super) fn self_matches(source: &Source) -> Vec<Finding> {
         if input != Some(&source.path) || options.check_file.as_ref() != Some(&source.path) {
             continue;
         }
-        let directives: HashSet<_> = Scanner::new(source.contents, &options)
-            .map(|found| found.line)
+        let directives: HashMap<_, _> = Scanner::new(source.contents, &options)
+            .map(|found| (found.line, comment_column(source, &found)))
             .collect();
         for located in
             filecheck::locate(&options, source.contents, source.contents).unwrap_or_default()
         {
             let input_line = *located.input_lines.start();
-            if directives.contains(&input_line) {
+            if directives
+                .get(&input_line)
+                .is_some_and(|&column| located.input_column >= column)
+            {
                 matched.insert(located.check_line, input_line);
             }
         }
@@ -141,6 +146,13 @@ pub(super) fn self_matches(source: &Source) -> Vec<Finding> {
         )
     };
     matched.into_iter().map(finding).collect()
+}
+
+/// The column from which a directive's line is comment, as FileCheck counts: with blanks collapsed.
+fn comment_column(source: &Source, found: &filecheck::Found) -> usize {
+    let before = &source.contents[source.range(source.line(found.line)).start..found.head.start];
+    let code = before.trim_end_with(|c| ";#/*".contains(c) || c.is_whitespace());
+    code.fields().map(|word| word.len() + 1).sum()
 }
 
 #[cfg(test)]

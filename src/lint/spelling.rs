@@ -1,5 +1,7 @@
 //! What a word that is no directive was meant to be.
 
+use std::collections::BTreeSet;
+
 use strsim::damerau_levenshtein as distance;
 
 const SUFFIXES: [&str; 6] = ["-NEXT", "-SAME", "-NOT", "-DAG", "-LABEL", "-EMPTY"];
@@ -56,7 +58,7 @@ fn is_slip(written: &str, prefix: &str) -> bool {
     let is_near = distance(written, prefix) == 1 && digits(written) == digits(prefix);
     let is_swap = strsim::levenshtein(written, prefix) == 2 && prefix.len() > 3;
     // A letter before the prefix, as in XCHECK, turns a check off on purpose.
-    let breaks_check = prefix.starts_with("CHECK") && !written.contains("CHECK");
+    let breaks_check = prefix.starts_with("CHECK") && !written.replace('-', "").contains("CHECK");
     written
         .replace('_', "-")
         .eq_ignore_ascii_case(&prefix.replace('_', "-"))
@@ -86,12 +88,17 @@ fn meant_suffix(prefix: &str, written: &str) -> Option<Meant> {
     match SUFFIXES.iter().filter(is_near).collect::<Vec<_>>()[..] {
         [] => None,
         _ if has_digit => None,
-        // Three letters with one changed are as likely a word, such as NOP.
-        [suffix] if suffix.len() > 4 || strsim::hamming(&tidied, suffix) != Ok(1) => {
-            Some(Meant::Surely(spelled(suffix)))
-        }
+        [suffix] if is_no_other_word(&tidied, suffix) => Some(Meant::Surely(spelled(suffix))),
         [suffix, ..] => Some(Meant::Probably(spelled(suffix))),
     }
+}
+
+/// A short suffix with a letter changed, added or dropped may be a word: NOP, NOTE, NO or SAFE.
+fn is_no_other_word(written: &str, suffix: &str) -> bool {
+    let letters = |word: &str| word.chars().collect::<BTreeSet<_>>();
+    suffix.len() > "-NEXT".len()
+        || letters(written) == letters(suffix)
+        || suffix.len() > "-NOT".len() && written.len() < suffix.len()
 }
 
 #[cfg(test)]
@@ -117,8 +124,15 @@ mod tests {
         for (head, directive) in sure {
             assert_eq!(of(head), Some(Meant::Surely(directive.into())));
         }
-        assert!(matches!(of("CHECK-NET"), Some(Meant::Probably(_))));
-        assert!(matches!(of("CHECK-NOP"), Some(Meant::Probably(_))));
+        for head in [
+            "CHECK-NET",
+            "CHECK-NOP",
+            "CHECK-NO",
+            "CHECK-NOTE",
+            "CHECK-SAFE",
+        ] {
+            assert!(matches!(of(head), Some(Meant::Probably(_))), "{head}");
+        }
         assert_eq!(of("CHECK-LABEL-NOT"), Some(Meant::Suffix("CHECK".into())));
         assert_eq!(of("CHECK-COUNT"), Some(Meant::Suffix("CHECK".into())));
         for other in [

@@ -2,6 +2,8 @@
 
 mod faults;
 mod filecheck_differential;
+mod lint_guards;
+mod lint_text;
 mod lit_agreement;
 mod lit_config;
 mod matrix;
@@ -11,6 +13,7 @@ mod run;
 mod sass;
 mod support;
 mod toolchain;
+mod update;
 mod verify;
 mod verify_in_suite;
 mod verify_limits;

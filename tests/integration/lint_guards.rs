@@ -1,0 +1,182 @@
+//! The rules of `ptxlit lint` that judge PTX, with a real llc, and their fixes, with real ptxas.
+
+use crate::lint_text::findings;
+use crate::support::{self, Project};
+
+const IR: &str = "\ndefine void @stop() noreturn {\n  unreachable\n}\n";
+
+fn project() -> Option<Project> {
+    let project = Project::new();
+    project.write("ptxlit.toml", format!("path = [{:?}]", support::llvm()?));
+    Some(project)
+}
+
+fn line(guard: &str, flags: &str, ptxas: &str) -> String {
+    format!(
+        "; RUN: %if {guard} %{{ llc < %s -mtriple={flags} \\\n; RUN:   | %ptxas-verify{ptxas} %}}\n"
+    )
+}
+
+/// llc's flags, the guard and ptxas's flags as written, the rule, and then the mended guard as
+/// releases and as capabilities, and the mended flags.
+#[rustfmt::skip]
+const CASES: [[&str; 7]; 7] = [
+    ["nvptx64 -mcpu=sm_70 -mattr=+ptx83", "ptxas", " -arch=sm_70", "weak-guard",
+     "ptxas-12.3 && !ptxas-13.0", "ptxas-sm_70 && ptxas-isa-8.3", " -arch=sm_70"],
+    ["nvptx -mcpu=sm_50", "llc && ptxas", "", "weak-guard",
+     "ptxas && llc && !ptxas-12.1", "ptxas-ptr32 && llc", ""],
+    ["nvptx64 -mcpu=sm_90a", "ptxas", " -arch=sm_90", "wrong-arch",
+     "ptxas-12.0", "ptxas-sm_90a && ptxas-isa-8.0", " -arch=sm_90a"],
+    ["nvptx64 -mcpu=sm_80", "ptxas", "", "wrong-arch", "ptxas", "ptxas", " -arch=sm_80"],
+    // This works under 13 by its default, which `-arch=sm_60` would end.
+    ["nvptx64 -mcpu=sm_60", "ptxas", "", "wrong-arch", "ptxas", "ptxas", " -arch=sm_75"],
+    ["nvptx64 -mcpu=sm_80", "ptxas && !ptxas", " -arch sm_80", "never-runs",
+     "ptxas-11.0", "ptxas-sm_80", " -arch sm_80"],
+    ["nvptx64 -mcpu=sm_20", "ptxas", " -arch=sm_20", "weak-guard", "ptxas", "ptxas", " -arch=sm_75"],
+];
+
+#[test]
+fn guards_are_mended_in_either_vocabulary() {
+    for (vocabulary, column) in [("version", 4), ("capability", 5)] {
+        let Some(project) = project() else { return };
+        let lines = |guard: usize, ptxas: usize| {
+            CASES
+                .map(|case| line(case[guard], case[0], case[ptxas]))
+                .concat()
+                + IR
+        };
+        project.write("a.ll", lines(1, 2));
+        let found = findings(&project, &["--guards", vocabulary, "."]);
+        for (index, case) in CASES.iter().enumerate() {
+            assert!(
+                found.contains(&format!("{} {}", 2 * index + 1, case[3])),
+                "{case:?}: {found:?}"
+            );
+        }
+        project
+            .run(["lint", "--fix", "--guards", vocabulary, "."])
+            .exits(0);
+        assert_eq!(project.read("a.ll"), lines(column, 6));
+        assert_eq!(findings(&project, &["."]), [""; 0]);
+
+        if let (Some(old), Some(new)) = (support::ptxas("11.8"), support::ptxas("12.9")) {
+            let releases = format!("{},{}", old.display(), new.display());
+            project
+                .run(["--ptxas", &releases, "--deny-unverified", "."])
+                .exits(0);
+        }
+    }
+}
+
+#[test]
+fn the_suites_vocabulary_holds_for_a_single_file() {
+    let Some(project) = project() else { return };
+    let flags = "nvptx64 -mcpu=sm_80 -mattr=+ptx81";
+    project.write("a.ll", line("ptxas", flags, " -arch=sm_80") + IR);
+    project.write("b.ll", "; REQUIRES: ptxas-12.0\n; RUN: true\n");
+    project.run(["lint", "a.ll"]).exits(1).says("`ptxas-12.1`");
+    project.write(
+        "c.ll",
+        "; REQUIRES: ptxas-sm_90, ptxas-ptr32\n; RUN: true\n",
+    );
+    project
+        .run(["lint", "a.ll"])
+        .exits(1)
+        .says("`ptxas-sm_80 && ptxas-isa-8.1`");
+    assert_eq!(findings(&project, &["b.ll"]), ["1 guard-vocabulary"]);
+    project.run(["lint", "--fix", "b.ll"]).exits(0);
+    assert_eq!(
+        project.read("b.ll"),
+        "; REQUIRES: ptxas-isa-8.0\n; RUN: true\n"
+    );
+}
+
+#[test]
+fn an_old_guard_keeps_what_it_rules_out() {
+    let Some(project) = project() else { return };
+    let test = |guard| line(guard, "nvptx64 -mcpu=sm_70 -mattr=+ptx75", " -arch=sm_70") + IR;
+    project.write("a.ll", test("ptxas-11.0 && !ptxas-12.0"));
+    project.run(["lint", "--fix", "."]).exits(0);
+    assert_eq!(project.read("a.ll"), test("ptxas-11.5 && !ptxas-12.0"));
+}
+
+#[test]
+fn a_line_that_no_release_can_assemble_is_reported_and_left() {
+    let Some(project) = project() else { return };
+    let test = line("ptxas-ptr32", "nvptx -mcpu=sm_90", " -arch=sm_90") + IR;
+    project.write("a.ll", &test);
+    project
+        .run(["lint", "--fix", "."])
+        .exits(1)
+        .says("sm_90 has no 32-bit addressing");
+    assert_eq!(project.read("a.ll"), test);
+}
+
+#[test]
+fn ptx_is_followed_through_files_that_earlier_lines_make() {
+    let Some(project) = project() else { return };
+    let test = |last: &str| {
+        format!(
+            "; REQUIRES: ptxas\n; RUN: split-file %s %t && cd %t\n\
+             ; RUN: llc k.ll -mtriple=nvptx64 -mcpu=sm_89 -o k.ptx\n; RUN: {last}\n;--- k.ll{IR}"
+        )
+    };
+    project.write("a.ll", test("%ptxas -c k.ptx"));
+    project.run(["lint", "--fix", "."]).exits(0);
+    assert_eq!(
+        project.read("a.ll"),
+        test("%if ptxas-sm_89 && ptxas-isa-7.8 %{ %ptxas -arch=sm_89 -c k.ptx %}")
+    );
+}
+
+#[test]
+fn checked_ptx_that_is_never_assembled_is_found() {
+    let Some(project) = project() else { return };
+    let checked = "; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_70 -mattr=+ptx64 | FileCheck %s\n";
+    let rest = format!("; CHECK: .noreturn{IR}");
+    project.write(
+        "a.ll",
+        format!(
+            "{checked}{}{rest}",
+            line("ptxas", "nvptx64 -mcpu=sm_30", "")
+        ),
+    );
+    assert_eq!(findings(&project, &["."]), ["2 assembles-other-ptx"]);
+    project.write(
+        "a.ll",
+        format!(
+            "{checked}{}{rest}",
+            line("ptxas", "nvptx64 -mcpu=sm_30 -mattr=+ptx70", "")
+        ),
+    );
+    assert_eq!(
+        findings(&project, &["--enable", "never-assembled", "."]),
+        [""; 0]
+    );
+
+    project.write("a.ll", format!("{checked}{rest}"));
+    assert_eq!(findings(&project, &["."]), [""; 0]);
+    project
+        .run(["lint", "--enable", "never-assembled", "--fix", "."])
+        .exits(0);
+    let added = "; RUN: %if ptxas-sm_70 %{ llc < %s -mtriple=nvptx64 -mcpu=sm_70 -mattr=+ptx64 | %ptxas-verify -arch=sm_70 %}\n";
+    assert_eq!(project.read("a.ll"), format!("{checked}{added}{rest}"));
+}
+
+#[test]
+fn a_check_that_would_fail_ahead_of_a_ptxas_line_is_not_brought_to_life() {
+    let Some(project) = project() else { return };
+    let test = |colon: &str| {
+        format!(
+            "; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_50 | FileCheck %s\n{}\
+             ; CHECK: .func\n; CHECK-SAME{colon} stop\n; CHECK-DAG wgmma.fence{IR}",
+            line("ptxas", "nvptx64 -mcpu=sm_50", "")
+        )
+    };
+    project.write("a.ll", test(""));
+    project
+        .run(["lint", "--fix", "."])
+        .exits(1)
+        .says("the check then fails");
+    assert_eq!(project.read("a.ll"), test(":"));
+}
