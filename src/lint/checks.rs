@@ -7,6 +7,7 @@ use bstr::ByteSlice;
 use super::Rule;
 use super::comments::{self, Comment};
 use super::finding::{Edit, Finding};
+use super::keywords;
 use super::readers::Readers;
 use super::source::Source;
 use super::spelling::{self, Meant};
@@ -42,9 +43,9 @@ pub(super) fn find(
         }
     }
     let unread = || {
-        comments
-            .iter()
-            .filter(|comment| !read.contains(&comment.line))
+        comments.iter().filter(|comment| {
+            !read.contains(&comment.line) && !keywords::has_directive(source.line(comment.line))
+        })
     };
     let named = unread()
         .filter(|comment| comment.rest.starts_with(b":"))

@@ -94,7 +94,7 @@ fn resembles(head: &str, keyword: &str) -> bool {
     }
 }
 
-fn has_directive(line: &[u8]) -> bool {
+pub(super) fn has_directive(line: &[u8]) -> bool {
     line.find_iter(":").any(|colon| {
         KEYWORDS
             .iter()

@@ -123,13 +123,14 @@ fn findings(
     let is_wanted = |finding: &Finding| {
         policy.is_on(finding.rule) && !allowed.contains(&(finding.line, finding.rule))
     };
-    let comments = comments::comments(&source);
+    let mut comments = comments::comments(&source);
     let mut findings = keywords::find(&source, &comments);
     let mut readers = Readers::of(&source, workshop);
     // The checks of a RUN line that lacks its colon are not at fault themselves.
     readers.are_open_ended |= findings
         .iter()
         .any(|finding| source.line(finding.line).contains_str("FileCheck"));
+    comments.retain(|comment| findings.iter().all(|finding| finding.line != comment.line));
     findings.extend(checks::find(&source, &comments, &readers, survey));
     findings.extend(patterns::perl_escapes(&source, &readers));
     findings.extend(patterns::self_matches(&source));

@@ -181,7 +181,9 @@ fn needed_terms(job: &Job, policy: &Policy) -> Vec<String> {
         };
     }
     let all = releases::since(Version::new(0, 0));
-    let is_able = |release: &Release| release.obstacle(job).is_none();
+    // The `-arch` fits by now, except as the default of a release too old to count.
+    let is_able =
+        |release: &Release| matches!(release.obstacle(job), None | Some(Cause::WrongArch { .. }));
     let last = all.iter().rposition(is_able).unwrap_or_default();
     let first = all[..last]
         .iter()
