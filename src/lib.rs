@@ -9,6 +9,8 @@ mod diagnostic;
 mod exec;
 mod filecheck;
 mod files;
+#[cfg(fuzzing)]
+pub mod fuzzing;
 mod inspect;
 mod lint;
 mod process;

@@ -104,12 +104,11 @@ impl<'a> Checks<'a> {
             .defines
             .variables()
             .map_err(|faults| refuse(&sources.defines.source, faults))?;
-        let mut checks = Self {
+        let checks = Self {
             directives: Vec::new(),
             implicit: Vec::new(),
-            patterns: Patterns::default(),
+            patterns: Patterns::new(options.ignore_case),
         };
-        checks.patterns.ignore_case = options.ignore_case;
         let mut reader = Reader {
             checks,
             variables,

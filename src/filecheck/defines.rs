@@ -83,7 +83,7 @@ fn define_text<'a>(define: &'a [u8], variables: &mut Variables<'a>) -> Parsed<'a
             ),
         );
     }
-    let id = variables.declare_text(name)?;
+    let id = variables.declare_text(name, None)?;
     // In LLVM the first of two definitions counts.
     if variables.text(id).is_none() {
         variables.set_text(id, value);

@@ -18,6 +18,8 @@ const MAX_SHOWN: usize = 30;
 const MAX_EXPECTED: usize = 500;
 /// The most lines of both sides together that are skipped to find agreement again.
 const MAX_SKIPPED: usize = 64;
+/// Without agreement, the sides take turns of this many lines, so that a cut diff shows both.
+const MAX_REPLACED: usize = 12;
 
 /// How a run of NEXT and EMPTY directives differs from the input.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -126,7 +128,7 @@ impl<'a> Aligner<'a, '_> {
     fn align(&mut self, mut expected: &[&Directive<'a>], mut lines: Range<usize>) {
         while !expected.is_empty() && !(self.matcher.cancelled)() {
             let agreement = self.nearest_agreement(expected, lines.clone());
-            let replaced = expected.len().min(MAX_SKIPPED / 2);
+            let replaced = expected.len().min(MAX_REPLACED);
             let (directives, skipped) = agreement.unwrap_or((replaced, replaced.min(lines.len())));
             self.diff.extend(
                 expected[..directives]

@@ -12,6 +12,8 @@ mod defines;
 mod dump;
 mod fuzzy;
 mod matcher;
+#[cfg(any(test, fuzzing))]
+mod memory;
 mod mismatch;
 mod numeric;
 mod options;
@@ -32,6 +34,8 @@ use std::io;
 use std::path::Path;
 
 pub(crate) use call::{Located, locate, run};
+#[cfg(any(test, fuzzing))]
+pub(crate) use memory::Memory;
 pub(crate) use mismatch::{DiffLine, Mismatch};
 pub(crate) use options::Options;
 pub(crate) use scan::{Form, Found, Kind, Scanner, is_word_byte};

@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 
 use bstr::ByteSlice;
 
-use super::cursor::bytes;
+use super::cursor::{Cursor, bytes};
+use super::numeric::{Integer, unsigned_literal};
 use super::scan::is_word_byte;
 
 const DEFAULT_CHECK_PREFIXES: &[&str] = &["CHECK"];
@@ -310,9 +311,11 @@ fn set_dump_filter(options: &mut Options, value: &[u8]) -> Result<(), String> {
 }
 
 fn set_dump_context(options: &mut Options, value: &[u8]) -> Result<(), String> {
-    let mut rest = super::cursor::Cursor(value);
-    let lines = super::numeric::unsigned_literal(&mut rest).filter(|_| rest.is_empty());
-    let lines = lines.and_then(|lines| u32::try_from(lines).ok());
+    let mut rest = Cursor(value);
+    let lines = match unsigned_literal(&mut rest) {
+        Some(Integer::Small(lines)) if rest.is_empty() => u32::try_from(lines).ok(),
+        _ => None,
+    };
     let invalid = || format!("'{}' value invalid for uint argument!", lossy(value));
     options.dump_context = options.dump_context.max(Some(lines.ok_or_else(invalid)?));
     Ok(())

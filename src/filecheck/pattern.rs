@@ -8,12 +8,14 @@ use foldhash::HashMap;
 
 use super::cursor::{Cursor, Parsed, bytes, fault, is_blank, with_blank_lines};
 use super::numeric::{self, Expression, Format, Syntax};
-use super::regex::{self, MAX_COUNT, Program, SyntaxError};
+use super::regex::{self, MAX_COUNT, MAX_SIZE, Program, SyntaxError};
 use super::tokens::{Token, Tokens};
 use super::variables::{self, Id, Variables};
 
 /// LLVM's limit on the group of a variable that is used on the line that defines it.
 const MAX_REUSED_GROUP: usize = 9;
+/// The most that the distinct pieces of a file come to with their counts written out.
+const MAX_TOTAL_SIZE: usize = 25 * MAX_SIZE;
 
 /// A regular expression that was parsed once, however often it occurs.
 pub(super) struct Piece<'a> {
@@ -61,10 +63,18 @@ pub(super) struct Patterns<'a> {
     pub(super) expressions: Vec<Expression<'a>>,
     piece_of_text: HashMap<&'a [u8], usize>,
     piece_of_format: HashMap<Format, usize>,
+    total_size: usize,
     pub(super) ignore_case: bool,
 }
 
 impl<'a> Patterns<'a> {
+    pub(super) fn new(ignore_case: bool) -> Self {
+        Self {
+            ignore_case,
+            ..Self::default()
+        }
+    }
+
     /// Adds the parts of `text`, and returns where they are. `line` is absent on the command line.
     pub(super) fn parse(
         &mut self,
@@ -79,6 +89,7 @@ impl<'a> Patterns<'a> {
             line,
             first_part,
             groups: 0,
+            size: 0,
         };
         let mut tokens = Tokens::new(text);
         let after_last_bar = memchr::memrchr(b'|', text).map(|at| text.len() - at);
@@ -103,10 +114,9 @@ impl<'a> Patterns<'a> {
     }
 
     fn add_piece(&mut self, text: Cow<'a, [u8]>) -> Result<usize, SyntaxError> {
-        self.pieces.push(Piece {
-            program: regex::parse(&text, self.ignore_case)?,
-            text,
-        });
+        let program = regex::parse(&text, self.ignore_case)?;
+        self.total_size += program.size;
+        self.pieces.push(Piece { text, program });
         Ok(self.pieces.len() - 1)
     }
 }
@@ -117,6 +127,8 @@ struct Parser<'a, 'p> {
     line: Option<usize>,
     first_part: usize,
     groups: usize,
+    /// Of the pieces so far.
+    size: usize,
 }
 
 impl<'a> Parser<'a, '_> {
@@ -147,6 +159,17 @@ impl<'a> Parser<'a, '_> {
                 piece
             }
         };
+        self.size += self.patterns.pieces[piece].program.size;
+        if self.size > MAX_SIZE {
+            return invalid_regex(text, SyntaxError::TooLarge);
+        }
+        if self.patterns.total_size > MAX_TOTAL_SIZE {
+            let limit = format!("the limit of {MAX_TOTAL_SIZE} with their counts written out");
+            return fault(
+                text,
+                format!("the regexes of this file are longer than {limit}; lower the counts"),
+            );
+        }
         self.push(Part::Regex { piece });
         Ok(())
     }
@@ -165,7 +188,9 @@ impl<'a> Parser<'a, '_> {
             if is_built_in || !rest.eat(":") {
                 return fault(name, "invalid name in string variable definition");
             }
-            let variable = self.variables.declare_text(name)?;
+            let variable = self
+                .variables
+                .declare_text(name, Some(self.patterns.parts.len()))?;
             self.open_group(Some(Capture {
                 variable,
                 format: None,
@@ -186,23 +211,15 @@ impl<'a> Parser<'a, '_> {
 
     fn use_variable(&mut self, name: &'a [u8]) -> Parsed<'a, ()> {
         let variable = self.variables.id(name);
-        let defined_here = self.patterns.parts[self.first_part..]
-            .iter()
-            .rev()
-            .find_map(|part| match *part {
-                Part::Group {
-                    group,
-                    capture:
-                        Some(Capture {
-                            variable: other,
-                            format: None,
-                        }),
-                } if other == variable => Some(group),
-                _ => None,
-            });
-        match defined_here {
+        let defined_here = self
+            .variables
+            .defining_part(variable)
+            .filter(|&part| part >= self.first_part);
+        match defined_here.map(|part| self.patterns.parts[part]) {
             None => self.push(Part::Use { variable, name }),
-            Some(group) if group < MAX_REUSED_GROUP => self.push(Part::BackReference { group }),
+            Some(Part::Group { group, .. }) if group < MAX_REUSED_GROUP => {
+                self.push(Part::BackReference { group })
+            }
             Some(_) => {
                 return fault(
                     name,

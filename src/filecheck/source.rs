@@ -5,25 +5,35 @@ use std::cell::OnceCell;
 use super::cursor::is_blank;
 
 /// Turns CRLF into LF and, unless `keep_blanks`, each run of spaces and tabs into one space.
+///
+/// Every byte of every call passes through here, so the loops have no branches: the first is
+/// vectorised, and the second only counts.
 pub(super) fn canonicalize(text: &mut Vec<u8>, keep_blanks: bool) {
-    if let Some(first) = memchr::memmem::find(text, b"\r\n") {
-        let mut kept = first;
-        for at in first..text.len() {
-            text[kept] = text[at];
-            kept += usize::from(!text[at..].starts_with(b"\r\n"));
+    const BLOCK: usize = 256;
+    // A block, with the bytes before and after it.
+    let mut window = [0; BLOCK + 2];
+    let (mut bytes, mut keeps, mut out) = ([0; BLOCK], [false; BLOCK], [0; BLOCK]);
+    let mut length = 0;
+    for start in (0..text.len()).step_by(BLOCK) {
+        let size = BLOCK.min(text.len() - start);
+        window[0] = window[BLOCK];
+        window[1..=size].copy_from_slice(&text[start..start + size]);
+        window[size + 1] = text.get(start + size).copied().unwrap_or_default();
+        for at in 0..BLOCK {
+            let (before, byte, after) = (window[at], window[at + 1], window[at + 2]);
+            let collapses = is_blank(byte) & !keep_blanks;
+            bytes[at] = if collapses { b' ' } else { byte };
+            keeps[at] = !(collapses & is_blank(before) | (byte == b'\r') & (after == b'\n'));
         }
-        text.truncate(kept);
-    }
-    if !keep_blanks {
-        let (mut kept, mut after_blank) = (0, false);
-        for at in 0..text.len() {
-            let blank = is_blank(text[at]);
-            text[kept] = if blank { b' ' } else { text[at] };
-            kept += usize::from(!(blank && after_blank));
-            after_blank = blank;
+        let mut kept = 0;
+        for (&byte, &keep) in bytes[..size].iter().zip(&keeps) {
+            out[kept % BLOCK] = byte;
+            kept += usize::from(keep);
         }
-        text.truncate(kept);
+        text[length..length + kept].copy_from_slice(&out[..kept]);
+        length += kept;
     }
+    text.truncate(length);
 }
 
 /// A check file, an input, or options spelled out so that a caret can point at them.
@@ -77,5 +87,26 @@ impl Source {
     /// Columns count from 1. As in LLVM, a lone `\r` restarts columns but is no new line.
     pub(super) fn column(&self, offset: usize) -> usize {
         offset - memchr::memrchr2(b'\n', b'\r', &self.text[..offset]).map_or(0, |at| at + 1) + 1
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use proptest::prelude::*;
+
+    proptest! {
+        #![proptest_config(crate::filecheck::tests::seeded(100))]
+
+        #[test]
+        fn blocks_do_not_show(text in "[a \t\r\n]{0,800}", keep_blanks: bool) {
+            let mut expected = text.replace("\r\n", "\n").into_bytes();
+            if !keep_blanks {
+                expected.iter_mut().filter(|byte| **byte == b'\t').for_each(|byte| *byte = b' ');
+                expected.dedup_by(|one, other| (*one, *other) == (b' ', b' '));
+            }
+            let mut actual = text.into_bytes();
+            super::canonicalize(&mut actual, keep_blanks);
+            prop_assert_eq!(actual, expected);
+        }
     }
 }

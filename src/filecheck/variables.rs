@@ -1,10 +1,9 @@
 //! The names of variables, resolved while a check file is read, and their values while it runs.
 
 use foldhash::HashMap;
-use num_bigint::BigInt;
 
 use super::cursor::{Cursor, Parsed, bytes, fault};
-use super::numeric::Format;
+use super::numeric::{Format, Integer};
 
 pub(super) const LINE: &[u8] = b"@LINE";
 
@@ -45,8 +44,10 @@ struct Variable<'a> {
     name: &'a [u8],
     is_defined_as_text: bool,
     numeric: Option<Numeric>,
+    /// The part of a pattern that last defined it as text.
+    defining_part: Option<usize>,
     text: Option<&'a [u8]>,
-    number: Option<BigInt>,
+    number: Option<Integer>,
 }
 
 #[derive(Clone, Default)]
@@ -74,7 +75,8 @@ impl<'a> Variables<'a> {
         self.all[id.0].name
     }
 
-    pub(super) fn declare_text(&mut self, name: &'a [u8]) -> Parsed<'a, Id> {
+    /// `part` is absent on the command line.
+    pub(super) fn declare_text(&mut self, name: &'a [u8], part: Option<usize>) -> Parsed<'a, Id> {
         let id = self.id(name);
         if self.all[id.0].numeric.is_some() {
             return fault(
@@ -83,7 +85,12 @@ impl<'a> Variables<'a> {
             );
         }
         self.all[id.0].is_defined_as_text = true;
+        self.all[id.0].defining_part = part;
         Ok(id)
+    }
+
+    pub(super) fn defining_part(&self, id: Id) -> Option<usize> {
+        self.all[id.0].defining_part
     }
 
     pub(super) fn is_defined_as_text(&self, id: Id) -> bool {
@@ -99,7 +106,7 @@ impl<'a> Variables<'a> {
         self.all[id.0].text
     }
 
-    pub(super) fn number(&self, id: Id) -> Option<&BigInt> {
+    pub(super) fn number(&self, id: Id) -> Option<&Integer> {
         self.all[id.0].number.as_ref()
     }
 
@@ -107,7 +114,7 @@ impl<'a> Variables<'a> {
         self.for_setting(id).text = Some(text);
     }
 
-    pub(super) fn set_number(&mut self, id: Id, number: BigInt) {
+    pub(super) fn set_number(&mut self, id: Id, number: Integer) {
         self.for_setting(id).number = Some(number);
     }
 

@@ -353,6 +353,7 @@ fn numeric_expressions() {
         "0",
         "0x10",
         "010",
+        "9223372036854775807",
         "99999999999999999999",
     ]);
     let expression = leaf.prop_recursive(3, 8, 2, |inner| {

@@ -1,6 +1,7 @@
 //! Tests of the executable, as users call it. One binary, so that it links once.
 
 mod faults;
+mod filecheck;
 mod filecheck_differential;
 mod lint_guards;
 mod lint_text;

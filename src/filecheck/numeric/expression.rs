@@ -1,26 +1,14 @@
 //! Expressions in postfix order, so that a long one needs no recursion.
 
-use num_bigint::BigInt;
-use num_traits::CheckedDiv;
-
-use super::Format;
+use super::integer::Operator;
+use super::{Format, Integer};
 use crate::filecheck::cursor::{Fault, Parsed, bytes, fault};
 use crate::filecheck::variables::{Id, Variables};
 
 const OVERFLOW: &str = "unable to substitute variable or numeric expression: overflow error";
 
-#[derive(Clone, Copy)]
-pub(super) enum Operator {
-    Add,
-    Sub,
-    Mul,
-    Div,
-    Min,
-    Max,
-}
-
 pub(super) enum Term {
-    Literal(BigInt),
+    Literal(Integer),
     Variable(Id, Format),
     Line,
     Apply(Operator),
@@ -36,28 +24,19 @@ pub(crate) struct Expression<'a> {
 
 impl<'a> Expression<'a> {
     /// Fails with every undefined variable, and for a division by zero.
-    pub(crate) fn value(&self, variables: &Variables) -> Parsed<'a, BigInt> {
+    pub(crate) fn value(&self, variables: &Variables) -> Parsed<'a, Integer> {
         let leaf = |term: &Term, name| {
             let value = match term {
                 Term::Literal(value) => Some(value.clone()),
                 Term::Variable(id, _) => variables.number(*id).cloned(),
-                _ => variables.line.map(BigInt::from),
+                _ => variables.line.map(|line| Integer::Small(line as i64)),
             };
             value.map_or_else(|| Self::undefined(name), Ok)
         };
-        fold(
-            &self.terms,
-            leaf,
-            |operator, _, left, right| match operator {
-                Operator::Add => Ok(left + right),
-                Operator::Sub => Ok(left - right),
-                Operator::Mul => Ok(left * right),
-                Operator::Div => CheckedDiv::checked_div(&left, &right)
-                    .map_or_else(|| fault(self.text, OVERFLOW), Ok),
-                Operator::Min => Ok(left.min(right)),
-                Operator::Max => Ok(left.max(right)),
-            },
-        )
+        fold(&self.terms, leaf, |operator, _, left, right| {
+            left.apply(operator, right)
+                .map_or_else(|| fault(self.text, OVERFLOW), Ok)
+        })
     }
 
     /// The text that the input must have.
@@ -109,6 +88,9 @@ fn fold<'a, T>(
     leaf: impl Fn(&Term, &'a [u8]) -> Parsed<'a, T>,
     apply: impl Fn(Operator, &'a [u8], T, T) -> Parsed<'a, T>,
 ) -> Parsed<'a, T> {
+    if let [(term, text)] = terms {
+        return leaf(term, text);
+    }
     let mut faults: Vec<Fault> = Vec::new();
     let mut operands: Vec<Option<T>> = Vec::new();
     for (term, text) in terms {

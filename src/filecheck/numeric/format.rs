@@ -2,8 +2,7 @@
 
 use std::fmt;
 
-use num_bigint::{BigInt, Sign};
-
+use super::Integer;
 use crate::filecheck::cursor::{Cursor, Parsed, fault};
 
 const MAX_PRECISION: u16 = u16::MAX;
@@ -97,33 +96,33 @@ impl Format {
     }
 
     /// `None` if the value is negative and the format has no sign.
-    pub(crate) fn write(self, value: &BigInt) -> Option<String> {
-        let prefix = match (value.sign(), self.conversion) {
-            (Sign::Minus, Conversion::Signed) => "-",
-            (Sign::Minus, _) => return None,
+    pub(crate) fn write(self, value: &Integer) -> Option<String> {
+        let prefix = match (value.is_negative(), self.conversion) {
+            (true, Conversion::Signed) => "-",
+            (true, _) => return None,
             _ if self.has_hex_prefix => "0x",
             _ => "",
         };
-        let mut text = value.magnitude().to_str_radix(self.radix());
+        let mut text = value.digits(self.radix());
         if self.conversion == Conversion::UpperHex {
             text.make_ascii_uppercase();
         }
-        text.insert_str(
-            0,
-            &"0".repeat(usize::from(self.precision).saturating_sub(text.len())),
-        );
-        text.insert_str(0, prefix);
-        Some(text)
+        let zeros = usize::from(self.precision).saturating_sub(text.len());
+        Some(if zeros == 0 && prefix.is_empty() {
+            text
+        } else {
+            format!("{prefix}{}{text}", "0".repeat(zeros))
+        })
     }
 
     /// The value of `text`, if it is a number in this format.
-    pub(crate) fn read(self, text: &[u8]) -> Option<BigInt> {
+    pub(crate) fn read(self, text: &[u8]) -> Option<Integer> {
         let digits = if self.has_hex_prefix {
             text.get(2..)?
         } else {
             text
         };
-        BigInt::parse_bytes(digits, self.radix())
+        Integer::parse(digits, self.radix())
     }
 }
 

@@ -1,10 +1,10 @@
 //! The syntax of a numeric block.
 
 use bstr::ByteSlice;
-use num_bigint::BigInt;
 
-use super::expression::{Operator, Term, implicit_format};
-use super::{Expression, Format};
+use super::expression::{Term, implicit_format};
+use super::integer::Operator;
+use super::{Expression, Format, Integer};
 use crate::filecheck::cursor::{Cursor, Parsed, bytes, fault};
 use crate::filecheck::variables::{self, Id, LINE, Numeric, Variables};
 
@@ -71,7 +71,7 @@ pub(crate) fn parse<'a>(
 }
 
 /// Reads digits in the base that their prefix gives: `0x`, `0b`, `0o` or `0`, else ten.
-pub(crate) fn unsigned_literal(rest: &mut Cursor) -> Option<BigInt> {
+pub(crate) fn unsigned_literal(rest: &mut Cursor) -> Option<Integer> {
     let (radix, prefix_length) = match rest.0 {
         [b'0', b'x' | b'X', ..] => (16, 2),
         [b'0', b'b' | b'B', ..] => (2, 2),
@@ -81,11 +81,12 @@ pub(crate) fn unsigned_literal(rest: &mut Cursor) -> Option<BigInt> {
     };
     rest.take(prefix_length);
     // LLVM reads a prefix without digits as 0, unless it ends the block.
-    digits(rest, radix).or_else(|| (prefix_length > 0 && !rest.is_empty()).then_some(BigInt::ZERO))
+    digits(rest, radix)
+        .or_else(|| (prefix_length > 0 && !rest.is_empty()).then_some(Integer::Small(0)))
 }
 
-fn digits(rest: &mut Cursor, radix: u32) -> Option<BigInt> {
-    BigInt::parse_bytes(
+fn digits(rest: &mut Cursor, radix: u32) -> Option<Integer> {
+    Integer::parse(
         rest.take_while(|byte| char::from(byte).is_digit(radix)),
         radix,
     )
@@ -325,7 +326,7 @@ impl<'a> Parser<'a, '_> {
 
     fn literal(
         &mut self,
-        magnitude: fn(&mut Cursor) -> Option<BigInt>,
+        magnitude: fn(&mut Cursor) -> Option<Integer>,
         alternative: &str,
     ) -> Parsed<'a, ()> {
         let start = self.rest;
@@ -334,7 +335,7 @@ impl<'a> Parser<'a, '_> {
             return fault(start.0, format!("invalid {alternative}operand format"));
         };
         self.terms.push((
-            Term::Literal(if is_negative { -value } else { value }),
+            Term::Literal(if is_negative { value.negated() } else { value }),
             self.rest.since(start),
         ));
         Ok(())

@@ -10,8 +10,9 @@ use super::{Haystack, Program, UNBOUNDED};
 /// The content of a slot whose group has not matched.
 pub(super) const UNSET: usize = usize::MAX;
 
-/// The most ways to come back to, which bounds memory.
-const MAX_CHOICES: usize = 1 << 22;
+/// The most ways to come back to, which bounds memory. Back-references have no other matcher.
+const MAX_CHOICES: usize = 1 << 14;
+const MAX_CHOICES_WITH_BACK_REFERENCES: usize = 1 << 22;
 
 enum Choice {
     Resume {
@@ -69,11 +70,16 @@ impl Backtracker {
         start: usize,
         may_go_on: &mut impl FnMut(usize, usize) -> bool,
     ) -> Attempt {
+        let max_choices = if program.has_back_references {
+            MAX_CHOICES_WITH_BACK_REFERENCES
+        } else {
+            MAX_CHOICES
+        };
         let mut best = Attempt::NoMatch;
         let (mut pc, mut at) = (0, start);
         loop {
             while pc < program.ops.len() && self.step(program, haystack, &mut pc, &mut at) {
-                if self.choices.len() > MAX_CHOICES {
+                if self.choices.len() > max_choices {
                     return Attempt::OverBudget;
                 }
             }
@@ -163,10 +169,16 @@ impl Backtracker {
                 }
                 self.slots[slot] = *at;
             }
-            Op::BackReference(group) => match self.group(group, haystack.original) {
-                Some(text) if haystack.original[*at..].starts_with(text) => length = text.len(),
-                _ => return false,
-            },
+            Op::BackReference(group) => {
+                let Some(text) = self.group(group, haystack.original) else {
+                    return false;
+                };
+                length = text.len();
+                self.work += length / 16;
+                if !haystack.original[*at..].starts_with(text) {
+                    return false;
+                }
+            }
             Op::Fork(distance) => self.choices.push(Choice::Resume {
                 pc: *pc + distance,
                 at: *at,

@@ -1,22 +1,58 @@
 //! Substring search for needles that are used once.
 
 use memchr::memmem;
+use wide::u8x16;
+
+/// How far, and past how many false candidates, to look before `memmem` takes over.
+const NEAR: usize = 4096;
+const MAX_FALSE_CANDIDATES: usize = 16;
+const LANES: usize = 16;
 
 /// The first occurrence of `needle`, which is not empty.
 ///
-/// The text is nearly always a few bytes ahead, where preparing a `memmem` searcher would cost
-/// more than the search. So the first few places that start with the right byte are compared
-/// directly.
+/// The text is nearly always close ahead, where preparing a `memmem` searcher would cost more than
+/// the search. So near places are sifted, a vector at a time, by four of the needle's bytes.
 pub(crate) fn find_text(haystack: &[u8], needle: &[u8]) -> Option<usize> {
-    const DIRECT_TRIES: usize = 8;
-    let starts = haystack.get(..(haystack.len() + 1).checked_sub(needle.len())?)?;
-    let mut from = 0;
-    for _ in 0..DIRECT_TRIES {
-        from += memchr::memchr(needle[0], &starts[from..])?;
-        if haystack[from..].starts_with(needle) {
-            return Some(from);
+    let starts = (haystack.len() + 1).checked_sub(needle.len())?;
+    let is_at = |&at: &usize| haystack[at] == needle[0] && haystack[at..].starts_with(needle);
+    let near = starts.min(NEAR) / LANES;
+    let probe = |at: usize| {
+        (
+            u8x16::splat(needle[at]),
+            &haystack[at..].as_chunks::<LANES>().0[..near],
+        )
+    };
+    let last = needle.len() - 1;
+    let probes = [
+        probe(0),
+        probe(last / 2),
+        probe(last * 3 / 4),
+        probe(last.saturating_sub(1)),
+    ];
+
+    let (mut chunk, mut false_candidates) = (0, 0);
+    while chunk < near && false_candidates <= MAX_FALSE_CANDIDATES {
+        let agrees = |all, (wanted, chunks): &(u8x16, &[[u8; LANES]])| {
+            all & wanted.simd_eq(u8x16::new(chunks[chunk]))
+        };
+        let mut candidates = probes
+            .iter()
+            .fold(u8x16::splat(u8::MAX), agrees)
+            .to_bitmask();
+        while candidates != 0 {
+            let at = chunk * LANES + candidates.trailing_zeros() as usize;
+            if is_at(&at) {
+                return Some(at);
+            }
+            false_candidates += 1;
+            candidates &= candidates - 1;
         }
-        from += 1;
+        chunk += 1;
     }
-    Some(from + memmem::find(&haystack[from..], needle)?)
+    let from = chunk * LANES;
+    if starts - from < LANES {
+        (from..starts).find(is_at)
+    } else {
+        Some(from + memmem::find(&haystack[from..], needle)?)
+    }
 }

@@ -18,6 +18,6 @@ mod tests;
 
 pub(super) use byte_set::ByteSet;
 pub(super) use literal::find_text;
-pub(super) use parse::{MAX_COUNT, SyntaxError, parse};
+pub(super) use parse::{MAX_COUNT, MAX_SIZE, SyntaxError, parse};
 pub(super) use program::{Look, Program, UNBOUNDED};
 pub(super) use search::{Haystack, Searcher, Stop};

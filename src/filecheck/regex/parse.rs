@@ -8,7 +8,7 @@ use crate::filecheck::cursor::Cursor;
 pub(crate) const MAX_COUNT: u16 = 255;
 const MAX_DEPTH: usize = 100;
 /// Repetitions of groups are written out, so nested ones multiply.
-const MAX_SIZE: usize = 200_000;
+pub(crate) const MAX_SIZE: usize = 200_000;
 
 /// Why an expression is refused. The texts that LLVM has are LLVM's.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, thiserror::Error)]

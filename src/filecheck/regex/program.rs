@@ -65,7 +65,7 @@ pub(crate) struct Program {
     jump_target: usize,
     pub(super) groups: usize,
     /// Roughly the number of states of its automaton.
-    pub(super) size: usize,
+    pub(crate) size: usize,
     /// The longest text that every match contains.
     pub(super) required: Text,
     /// The bytes that a match that is not empty can start with.
