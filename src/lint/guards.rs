@@ -241,6 +241,7 @@ impl Shape {
                 edits.push(source.edit(step, command.end..command.end, " %}")?);
             }
         }
+        edits.extend(source.realign(step, &edits));
         Some(edits)
     }
 

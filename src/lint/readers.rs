@@ -19,11 +19,17 @@ pub(super) struct Readers {
 impl Readers {
     pub(super) fn of(source: &Source, workshop: &Workshop) -> Self {
         let mut all = Options::default();
-        let mut are_open_ended = source
-            .commands
-            .0
-            .iter()
-            .any(|command| command.line.is_none())
+        // Other tests run a generator, and enable the prefixes in what it prints.
+        let is_generator = source
+            .path
+            .extension()
+            .is_some_and(|extension| extension == "py");
+        let mut are_open_ended = is_generator
+            || source
+                .commands
+                .0
+                .iter()
+                .any(|command| command.line.is_none())
             || source
                 .test
                 .config

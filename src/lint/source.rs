@@ -90,6 +90,22 @@ impl<'a> Source<'a> {
         Some(Edit::new(start..end, text))
     }
 
+    /// Takes from the padding before each `\` of the step what `edits` add to its line, as far as
+    /// that goes, so that the column of backslashes stays.
+    pub(super) fn realign(&self, step: &Step, edits: &[Edit]) -> Vec<Edit> {
+        let trim = |number| {
+            let text = self.line(number).strip_suffix(b" \\")?;
+            let line = self.range(text);
+            let on_line = edits.iter().filter(|edit| line.contains(&edit.range.start));
+            let (added, removed) = on_line.fold((0, 0), |(added, removed), edit| {
+                (added + edit.text.len(), removed + edit.range.len())
+            });
+            let padding = (text.len() - text.trim_end().len()).min(added.checked_sub(removed)?);
+            (padding > 0).then(|| Edit::new(line.end - padding..line.end, ""))
+        };
+        (step.line..step.last_line).filter_map(trim).collect()
+    }
+
     /// Adds a RUN line below `step`.
     pub(super) fn add_run_line(&self, step: &Step, command: &str) -> Edit {
         let end = self.range(self.line(step.last_line)).end;

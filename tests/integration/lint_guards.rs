@@ -101,6 +101,20 @@ fn an_old_guard_keeps_what_it_rules_out() {
 }
 
 #[test]
+fn a_column_of_backslashes_stays() {
+    let Some(project) = project() else { return };
+    let test = |guard: &str| {
+        let opening = format!("; RUN: %if {guard} %{{");
+        format!(
+            "{opening:60}\\\n; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_90 | %ptxas-verify -arch=sm_90 %}}\n{IR}"
+        )
+    };
+    project.write("a.ll", test("ptxas"));
+    project.run(["lint", "--fix", "."]).exits(0);
+    assert_eq!(project.read("a.ll"), test("ptxas-sm_90 && ptxas-isa-7.8"));
+}
+
+#[test]
 fn a_line_that_no_release_can_assemble_is_reported_and_left() {
     let Some(project) = project() else { return };
     let test = line("ptxas-ptr32", "nvptx -mcpu=sm_90", " -arch=sm_90") + IR;

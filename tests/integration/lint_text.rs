@@ -78,6 +78,7 @@ fn slips_are_found_and_mended() {
         ),
     ];
     let project = Project::new();
+    project.write("ptxlit.toml", "[lint]\nguards = 'capability'");
     let as_saved = |line: &str| format!("\u{feff}{RUN}{line}\n; é\n").replace('\n', "\r\n");
     for (index, (slip, rule, _)) in cases.iter().enumerate() {
         let name = format!("case {index}.ll");
@@ -138,6 +139,11 @@ fn a_prefix_can_be_enabled_out_of_sight() {
         assert_eq!(of(&format!("{run}\n; FAR-LABEL: f(\n")), [""; 0], "{run}");
     }
     let project = Project::new();
+    project.write(
+        "generator.py",
+        "# RUN: true\nprint('''\n; FAR-LABEL: f(\n''')\n",
+    );
+    assert_eq!(findings(&project, &["generator.py"]), [""; 0]);
     project.write("a.ll", "; RUN: true\n; FAR-LABEL: f(\n; NEAR-LABEL: f(\n");
     project.write(
         "b.ll",
