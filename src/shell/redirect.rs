@@ -1,5 +1,6 @@
 //! Opens the files that a stage's redirections name.
 
+use std::collections::HashSet;
 use std::fs::{File, OpenOptions};
 use std::path::Path;
 
@@ -71,6 +72,24 @@ pub(super) fn open(stage: &Simple, cwd: &Path) -> Result<Targets, Abort> {
         stdout,
         stderr,
     })
+}
+
+/// A file that two redirections of a pipeline open in the same way. When a stage of such a
+/// pipeline fails, lit raises an exception while it sorts the files for its report.
+pub(super) fn opened_twice(stages: &[Simple]) -> Option<&str> {
+    let redirects = stages.iter().flat_map(|stage| &stage.redirects);
+    let files =
+        redirects.filter(|redirect| (redirect.descriptor, redirect.operator) != (Some(2), ">&"));
+    let mut seen = HashSet::new();
+    let mut opened = files.filter_map(|redirect| {
+        Some((
+            &*redirect.target.as_ref()?.text,
+            redirect.operator.trim_matches('&'),
+        ))
+    });
+    opened
+        .find(|&file| !seen.insert(file))
+        .map(|(name, _)| name)
 }
 
 fn open_file(redirect: &Redirect, cwd: &Path) -> Result<File, Abort> {

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use std::time::Duration;
 
 use super::stage::Tools;
-use super::{Line, Simple, pipeline};
+use super::{Line, Simple, pipeline, redirect};
 use crate::diagnostic::Diagnostic;
 use crate::process::{Environment, Exit, Group, Limit};
 
@@ -125,13 +125,8 @@ impl Session {
                 _ => {
                     let ran =
                         pipeline::run(self, stages, tools, group, linger, &mut transcript.notes);
-                    transcript.passed = ran.map(|records| {
-                        let deciding = if self.pipefail {
-                            0
-                        } else {
-                            records.len().saturating_sub(1)
-                        };
-                        let passed = records[deciding..].iter().all(|record| record.passed);
+                    transcript.passed = ran.and_then(|records| {
+                        let passed = self.judge(stages, &records);
                         transcript.pipelines.push(records);
                         passed
                     });
@@ -139,5 +134,19 @@ impl Session {
             }
         }
         transcript
+    }
+
+    fn judge<E>(&self, stages: &[Simple], records: &[Record<E>]) -> Result<bool, Abort> {
+        let Some(failed) = records.iter().rfind(|record| !record.passed) else {
+            return Ok(true);
+        };
+        if let Some(file) = redirect::opened_twice(stages).filter(|_| self.dialect == Dialect::Lit)
+        {
+            let error = Diagnostic::error(format!("`{}` {}", failed.stage, failed.exit));
+            return Err(Abort::Unresolved(error.note(format!(
+                "lit cannot report that in a pipeline that opens {file} twice"
+            ))));
+        }
+        Ok(!self.pipefail && records.last().is_some_and(|record| record.passed))
     }
 }

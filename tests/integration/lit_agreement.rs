@@ -122,9 +122,11 @@ fn generated_run_lines() {
     );
     assert_eq!((expected.len(), actual.len()), (tests.len(), tests.len()));
     // Files can differ where `2>&1` sends a builtin's own wording to one, and where lit has
-    // started a stage before it finds that a later one cannot run.
+    // started a stage before it finds that the rest cannot run.
     let may_differ = |at: usize| {
-        tests[at].contains("2>&1") || tests[at].contains(" | ") && expected[at].0 != "PASS"
+        tests[at].contains("2>&1")
+            || tests[at].contains(" | ") && expected[at].0 != "PASS"
+            || expected[at].0 == "UNRESOLVED"
     };
     let agree = |at: usize| {
         expected[at].0 == actual[at].0 && (expected[at] == actual[at] || may_differ(at))
