@@ -8,8 +8,7 @@ const SHIM: &str = "src/process/fork/shim.rs";
 
 fn main() {
     println!("cargo::rustc-check-cfg=cfg(fork_server)");
-    println!("cargo::rerun-if-changed={SHIM}");
-    println!("cargo::rerun-if-changed=src/process/fork/protocol.rs");
+    println!("cargo::rerun-if-changed=src/process/fork");
     let var = |name| env::var(name).unwrap_or_else(|_| panic!("cargo sets {name}"));
     let target = var("TARGET");
     if !["x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"].contains(&target.as_str()) {

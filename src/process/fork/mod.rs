@@ -9,7 +9,8 @@ mod server;
 
 use std::os::fd::BorrowedFd;
 use std::os::unix::fs::MetadataExt;
-use std::sync::{Arc, Mutex, PoisonError};
+use std::sync::atomic::{AtomicUsize, Ordering};
+use std::sync::{Arc, Mutex, OnceLock, PoisonError};
 
 use rustix::process::Pid;
 
@@ -21,15 +22,20 @@ const PER_TEST_VARIABLE: &str = "LIT_CURRENT_TESTCASE";
 /// Tests that each change the environment must not each leave a server behind.
 const MAX_POOLS: usize = 8;
 
+/// A fork takes a small part of a call's time, so one server can keep this many cores busy.
+const CORES_PER_SERVER: usize = 8;
+/// How many calls in a row go to one server, so that a short run starts only one.
+const CALLS_PER_TURN: usize = 4;
+
 static POOLS: Mutex<Vec<Arc<Pool>>> = Mutex::new(Vec::new());
 
 /// The servers of one executable in one environment, which is all that start-up depends on.
 struct Pool {
     identity: Identity,
     env: Environment,
-    /// `None` once the program has turned out not to fit. A server is busy only while it forks,
-    /// so a pool stays much smaller than the number of jobs.
-    idle: Mutex<Option<Vec<Server>>>,
+    /// Used in turn, and each started at its first turn. `None` if the program does not fit.
+    servers: Vec<OnceLock<Option<Mutex<Server>>>>,
+    turn: AtomicUsize,
 }
 
 /// Changes when a file is replaced or rewritten.
@@ -50,17 +56,13 @@ pub(super) fn spawn(command: &Command, stdio: [BorrowedFd<'_>; 3]) -> Option<Pid
     // Limits can change how, and whether, a program loads.
     let request = server::request(command).filter(|_| command.limits.is_empty())?;
     let pool = pool(command)?;
-    let idle = || pool.idle.lock().unwrap_or_else(PoisonError::into_inner);
-    let waiting = idle().as_mut()?.pop();
-    let Some(server) = waiting.or_else(|| Server::start(command, &pool.env, pool.identity)) else {
-        *idle() = None;
-        return None;
-    };
-    let pid = server.fork(&request, &command.cwd, stdio)?;
-    if let Some(idle) = idle().as_mut() {
-        idle.push(server);
-    }
-    Some(pid)
+    let turn = pool.turn.fetch_add(1, Ordering::Relaxed) / CALLS_PER_TURN % pool.servers.len();
+    let start = || Server::start(command, &pool.env, pool.identity).map(Mutex::new);
+    let server = pool.servers[turn].get_or_init(start).as_ref()?;
+    server
+        .lock()
+        .unwrap_or_else(PoisonError::into_inner)
+        .fork(&request, &command.cwd, stdio)
 }
 
 fn pool(command: &Command) -> Option<Arc<Pool>> {
@@ -89,10 +91,14 @@ fn pool(command: &Command) -> Option<Arc<Pool>> {
     let env = env()
         .map(|(name, value)| (name.clone(), value.clone()))
         .collect();
+    let cores = std::thread::available_parallelism().map_or(1, usize::from);
     pools.push(Arc::new(Pool {
         identity,
         env,
-        idle: Mutex::new(Some(Vec::new())),
+        servers: (0..cores.div_ceil(CORES_PER_SERVER))
+            .map(|_| OnceLock::new())
+            .collect(),
+        turn: AtomicUsize::new(0),
     }));
     pools.last().cloned()
 }

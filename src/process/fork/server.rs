@@ -48,6 +48,8 @@ impl Server {
         // The shim is the server's standard input, so a fork keeps no descriptor of ours.
         let mut env = env.clone();
         env.insert("LD_PRELOAD".into(), "/proc/self/fd/0".into());
+        // Otherwise each fork would look up the same symbols again.
+        env.insert("LD_BIND_NOW".into(), "1".into());
         // A program that the shim cannot stop runs with this harmless argument.
         let args = vec!["--version".into()];
         let launch = Command {
