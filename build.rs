@@ -1,4 +1,5 @@
-//! Builds the fork server's shim, a tiny shared library that the executable embeds.
+//! Builds the fork server's shim, a tiny shared library that the executable embeds, and says how
+//! to link the executable.
 
 use std::env;
 use std::path::Path;
@@ -13,6 +14,10 @@ fn main() {
     let target = var("TARGET");
     if !["x86_64-unknown-linux-gnu", "aarch64-unknown-linux-gnu"].contains(&target.as_str()) {
         return;
+    }
+    // Relocating the libraries' tables at each start is two fifths of a FileCheck call's page faults.
+    if !var("CARGO_CFG_TARGET_FEATURE").contains("crt-static") {
+        println!("cargo::rustc-link-arg-bins=-no-pie");
     }
     let mut rustc = Command::new(var("RUSTC"));
     rustc.args([

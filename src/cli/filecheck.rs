@@ -49,7 +49,8 @@ impl Host for Process {
     }
 
     fn read_stdin(&mut self) -> io::Result<Vec<u8>> {
-        let mut text = Vec::new();
+        // Takes in a full pipe with one read.
+        let mut text = Vec::with_capacity(1 << 16);
         io::stdin().read_to_end(&mut text)?;
         Ok(text)
     }

@@ -2,19 +2,18 @@
 
 use std::ffi::{OsStr, OsString};
 use std::io;
-use std::ops::RangeInclusive;
 use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 
 use super::checks::{CheckSources, Checks};
 use super::cursor::bytes;
-use super::dump::{self, Mark, Verdict};
+use super::dump;
 use super::matcher::Matcher;
 use super::options::Dump;
 use super::printer::{Printer, color};
 use super::regex::Haystack;
 use super::report::Reporter;
-use super::source::{Source, canonicalize};
+use super::source::Source;
 use super::variables::Variables;
 use super::verify::{Halt, Verifier};
 use super::{FAILED, Host, Mismatch, Options, Outcome, PASSED, Status, UNUSABLE, arguments};
@@ -124,7 +123,10 @@ impl Call<'_> {
                 "' is over the limit of 2 GiB\n"
             )));
         }
-        let sources = CheckSources::new(canonical(name, text, options), options);
+        let sources = CheckSources::new(
+            Source::canonical(name, text, options.strict_whitespace),
+            options,
+        );
         let (checks, variables) = Checks::read(&sources, options, &mut self.printer)?;
 
         let (name, text) = self.read(
@@ -144,7 +146,7 @@ impl Call<'_> {
                 "\n"
             )));
         }
-        let input = canonical(name, text, options);
+        let input = Source::canonical(name, text, options.strict_whitespace);
         let folded = options.ignore_case.then(|| input.text.to_ascii_lowercase());
 
         let printer = std::mem::take(&mut self.printer);
@@ -216,13 +218,8 @@ fn cause(error: &io::Error) -> String {
     error.to_string().split(" (os error").take(1).collect()
 }
 
-fn canonical(name: Vec<u8>, mut text: Vec<u8>, options: &Options) -> Source {
-    canonicalize(&mut text, options.strict_whitespace);
-    Source::new(name, text)
-}
-
 /// `folded` is the input in lower case, if case is ignored.
-fn verify<'a>(
+pub(super) fn verify<'a>(
     checks: &'a Checks<'a>,
     variables: Variables<'a>,
     folded: Option<&'a [u8]>,
@@ -242,82 +239,4 @@ fn verify<'a>(
         Halt::Stopped => UNUSABLE,
     });
     (verdict, verifier.mismatch)
-}
-
-/// Where a directive matched.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub(crate) struct Located {
-    pub(crate) check_line: usize,
-    /// Counted from 1.
-    pub(crate) input_lines: RangeInclusive<usize>,
-    /// Where on its first line the match starts, counted from 1 with blanks collapsed.
-    pub(crate) input_column: usize,
-}
-
-/// Checks `input` against `check_text`, whatever files `options` names, and returns each match of a
-/// directive other than NOT, in the order of the check file. Directives that fail, and those after
-/// them up to the next label, have none. The error is the message for an unusable check file.
-pub(crate) fn locate(
-    options: &Options,
-    check_text: &[u8],
-    input: &[u8],
-) -> Result<Vec<Located>, Vec<u8>> {
-    let options = &Options {
-        verbose: true,
-        very_verbose: false,
-        dump: Some(Dump::Fail),
-        ..options.clone()
-    };
-    options.validate()?;
-    let name = options
-        .check_file
-        .clone()
-        .unwrap_or_default()
-        .into_os_string()
-        .into_encoded_bytes();
-    let sources = CheckSources::new(canonical(name, check_text.to_vec(), options), options);
-    let mut printer = Printer::default();
-    let Ok((checks, variables)) = Checks::read(&sources, options, &mut printer) else {
-        return Err(printer.bytes);
-    };
-    let input = canonical(Vec::new(), input.to_vec(), options);
-    let folded = options.ignore_case.then(|| input.text.to_ascii_lowercase());
-    let mut reporter = Reporter {
-        options,
-        sources: &sources,
-        input: &input,
-        printer,
-        marks: Vec::new(),
-    };
-    let _ = verify(
-        &checks,
-        variables,
-        folded.as_deref(),
-        &mut reporter,
-        &|| false,
-        false,
-    );
-
-    let matches = reporter
-        .marks
-        .iter()
-        .filter(|mark| mark.verdict == Verdict::Match && mark.note.is_none());
-    let located = matches.filter_map(
-        |Mark {
-             directive, span, ..
-         }| {
-            let last_byte = span.end.saturating_sub(1).max(span.start);
-            let input_lines = input.line_number(span.start)..=input.line_number(last_byte);
-            Some(Located {
-                check_line: directive.line()?,
-                input_lines,
-                input_column: input.column(span.start),
-            })
-        },
-    );
-    let mut located: Vec<_> = located.collect();
-    // A label is matched twice: to bound the directives before it, and after them.
-    located.sort_by_key(|located| located.check_line);
-    located.dedup();
-    Ok(located)
 }

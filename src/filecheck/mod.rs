@@ -11,6 +11,7 @@ mod cursor;
 mod defines;
 mod dump;
 mod fuzzy;
+mod locate;
 mod matcher;
 #[cfg(any(test, fuzzing))]
 mod memory;
@@ -33,7 +34,8 @@ use std::ffi::OsString;
 use std::io;
 use std::path::Path;
 
-pub(crate) use call::{Located, locate, run};
+pub(crate) use call::run;
+pub(crate) use locate::locate;
 #[cfg(any(test, fuzzing))]
 pub(crate) use memory::Memory;
 pub(crate) use mismatch::{DiffLine, Mismatch};

@@ -8,7 +8,7 @@ use super::cursor::is_blank;
 ///
 /// Every byte of every call passes through here, so the loops have no branches: the first is
 /// vectorised, and the second only counts.
-pub(super) fn canonicalize(text: &mut Vec<u8>, keep_blanks: bool) {
+fn canonicalize(text: &mut Vec<u8>, keep_blanks: bool) {
     const BLOCK: usize = 256;
     // A block, with the bytes before and after it.
     let mut window = [0; BLOCK + 2];
@@ -51,6 +51,12 @@ impl Source {
             text,
             line_breaks: OnceCell::new(),
         }
+    }
+
+    /// A file as FileCheck sees it: see [`canonicalize`].
+    pub(super) fn canonical(name: Vec<u8>, mut text: Vec<u8>, keep_blanks: bool) -> Self {
+        canonicalize(&mut text, keep_blanks);
+        Self::new(name, text)
     }
 
     /// Where `part`, a slice of this text, starts.

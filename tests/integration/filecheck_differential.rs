@@ -91,6 +91,13 @@ fn cases(
     })
 }
 
+/// Only the last branch can match nothing; otherwise LLVM can start a match too late.
+fn alternation(element: BoxedStrategy<String>) -> impl Strategy<Value = String> {
+    let first =
+        (joined(element.clone(), 0..2, ""), "[abc.]").prop_map(|(start, end)| start + &end + "|");
+    (joined(first, 0..3, ""), joined(element, 1..3, "")).prop_map(|(first, last)| first + &last)
+}
+
 fn regex() -> impl Strategy<Value = String> {
     let repeat = || one_of(&["", "", "", "*", "+", "?", "{2}", "{1,2}", "{0,2}", "{2,}"]);
     let byte = one_of(&[
@@ -107,16 +114,12 @@ fn regex() -> impl Strategy<Value = String> {
     ]);
     let leaf = (byte, repeat()).prop_map(|(byte, repeat)| byte + &repeat);
     let element = leaf.prop_recursive(2, 8, 2, move |inner| {
-        let branches = joined(joined(inner, 1..3, ""), 1..3, "|");
-        (branches, repeat()).prop_map(|(branches, repeat)| format!("({branches}){repeat}"))
+        (alternation(inner), repeat())
+            .prop_map(|(branches, repeat)| format!("({branches}){repeat}"))
     });
     // LLVM overlooks an anchor that is repeated or follows a word boundary; ptxlit does not.
     let anchored = one_of(&["^", "$", "(^|b)", "(c|$)", "[[:<:]]a", "b[[:>:]]."]);
-    joined(
-        joined(prop_oneof![8 => element, 1 => anchored], 1..3, ""),
-        1..3,
-        "|",
-    )
+    alternation(prop_oneof![8 => element, 1 => anchored].boxed())
 }
 
 /// Verbose output shows where each match and each capture lies.
