@@ -41,7 +41,7 @@ pub(crate) use memory::Memory;
 pub(crate) use mismatch::{DiffLine, Mismatch};
 pub(crate) use options::Options;
 pub(crate) use scan::{Form, Found, Kind, Scanner, is_word_byte};
-pub(crate) use tokens::{Token, Tokens};
+pub(crate) use tokens::Tokens;
 
 type Status = u8;
 
