@@ -3,6 +3,9 @@
 use bstr::ByteSlice;
 
 use crate::filecheck::Memory;
+use crate::script::{Expansion, Paths, Script};
+use crate::shell::{Line, means_the_same_in_bash};
+use crate::verbatim::for_posix_shell;
 
 /// Ends a search that is slow within its limits, which would only waste the fuzzer's time.
 const POLLS: usize = 8;
@@ -35,4 +38,38 @@ pub fn pattern(data: &[u8]) {
     let (pattern, input) = data.split_once_str("\n").unwrap_or((data, data));
     let checks = [b"CHECK-COUNT-2: ", pattern, b"\n"].concat();
     Memory::new(&checks, input, POLLS).check(&["-v", "-DS=a", "-D#N=5", "-D#%x,H=255"]);
+}
+
+/// `data` is a test file, whose RUN lines are expanded and parsed, and never run.
+pub fn run_lines(data: &[u8]) {
+    let Ok(script) = Script::parse(data) else {
+        return;
+    };
+    let features = ["a".into(), "ptxas-12.9".into()].into();
+    let _ = (
+        script.unmet_requirement(&features),
+        script.exclusion(&features),
+    );
+    let paths = Paths {
+        source: "/a b/c.ll".as_ref(),
+        temp_stem: "/t/Output/c.ll".as_ref(),
+    };
+    let expansion = Expansion {
+        features: &features,
+        substitutions: &[],
+        recursion_limit: Some(3),
+        paths,
+    };
+    for line in script.expand(expansion).unwrap_or_default() {
+        shell_line(line.command.as_bytes());
+    }
+}
+
+/// `data` is a command line, which is parsed and shown, and never run.
+pub fn shell_line(data: &[u8]) {
+    let text = data.to_str_lossy();
+    let _ = (means_the_same_in_bash(&text), for_posix_shell(&text));
+    for stage in Line::parse(&text).unwrap_or_default().stages() {
+        let _ = (stage.to_string(), stage.tool());
+    }
 }

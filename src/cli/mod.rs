@@ -3,6 +3,7 @@
 mod cache;
 mod edit_options;
 mod filecheck;
+mod generate;
 mod lint;
 mod preview;
 mod ptxas_options;
@@ -67,6 +68,8 @@ enum Command {
     Toolchain(toolchain::Args),
     /// Show or clear the remembered results
     Cache(cache::Args),
+    /// Print the man page or shell completions
+    Generate(generate::Args),
 }
 
 /// Runs ptxlit with the given command line, whose first word is the program's name.
@@ -105,6 +108,7 @@ fn dispatch(mut args: Vec<OsString>) -> Result<Status> {
         Command::Update(args) => update::main(args),
         Command::Toolchain(args) => toolchain::main(args),
         Command::Cache(args) => cache::main(args),
+        Command::Generate(args) => generate::main(&args, Cli::command()),
     }
 }
 

@@ -36,9 +36,9 @@ pub(super) fn run(runner: &Runner, mut session: Session, temp_stem: &Path) -> At
         .iter()
         .flatten()
         .flat_map(|record| record.stderr.lines());
-    let marked =
+    let mut marked =
         stderr.filter_map(|line| line.rsplit_once_str(MARKER)?.1.to_str().ok()?.parse().ok());
-    let transcripts = (0..marked.last().unwrap_or(0).min(runner.lines.len() - 1))
+    let transcripts = (0..marked.next_back().unwrap_or(0).min(runner.lines.len() - 1))
         .map(|_| bare(Ok(true)))
         .chain([transcript]);
     let runs = runner

@@ -10,9 +10,12 @@ use crate::cache::Key;
 use crate::process::{Command, Exit, Output};
 use crate::shell::{Invocation, Neighbours, Streams};
 
-/// The outputs of a test's successful compiler calls. A slot is locked while its call runs.
+/// The output of one call, if it succeeded. It is locked while the call runs.
+type Slot = Arc<Mutex<Option<Arc<Output>>>>;
+
+/// The outputs of a test's compiler calls.
 #[derive(Default)]
-pub(super) struct Compiled(Mutex<HashMap<Key, Arc<Mutex<Option<Arc<Output>>>>>>);
+pub(super) struct Compiled(Mutex<HashMap<Key, Slot>>);
 
 /// The compiler calls that one attempt has started, apart from where their output went.
 #[derive(Default)]

@@ -2,21 +2,22 @@
 
 use std::path::Path;
 use std::sync::Arc;
+use std::time::Duration;
 
+use super::case::Case;
 use super::toolbox::Evidence;
 use super::{Failure, LineRun};
 use crate::diagnostic::{Diagnostic, Level, describe};
 use crate::process::{Command, Output};
 use crate::ptxas::{self, Ptxas};
-use crate::shell::{Abort, Dialect, Line, Record};
-use crate::suite::Test;
+use crate::shell::{Abort, Line, Record};
 
 pub(super) struct Scene<'a> {
-    pub(super) test: &'a Test,
-    pub(super) contents: &'a [u8],
+    pub(super) case: &'a Case<'a>,
     pub(super) ptxas: Option<&'a Ptxas>,
     pub(super) temp_stem: &'a Path,
-    pub(super) dialect: Dialect,
+    /// The limit that the test ran into, if it did.
+    pub(super) timeout: Option<Duration>,
 }
 
 impl Scene<'_> {
@@ -27,11 +28,18 @@ impl Scene<'_> {
             return failure;
         };
         failure.run_line = Some((run.line.line, run.line.source.clone()));
+        if let Some(limit) = self.timeout {
+            let message = format!("reached the timeout of {} s", limit.as_secs_f64());
+            return Failure {
+                diagnostics: vec![Diagnostic::error(message)],
+                ..failure
+            };
+        }
         if let Err(Abort::Fail(error) | Abort::Unresolved(error)) = &run.transcript.passed {
             failure.diagnostics.push(error.clone());
         } else if let Some(records) = run.transcript.pipelines.last() {
             // Later stages usually fail only because this one did.
-            let skipped = if self.test.config.pipefail {
+            let skipped = if self.case.test.config.pipefail {
                 0
             } else {
                 records.len() - 1
@@ -39,6 +47,14 @@ impl Scene<'_> {
             if let Some(record) = records[skipped..].iter().find(|record| !record.passed) {
                 self.blame(record, run.line.line, &mut failure);
             }
+        }
+        if self.case.is_plain_ptx {
+            // The file has no such line, and the diagnostics point at its own.
+            return Failure {
+                run_line: None,
+                command: None,
+                ..failure
+            };
         }
         failure.diagnostics.extend(self.hint(runs));
         failure
@@ -101,7 +117,7 @@ impl Scene<'_> {
                 (file, stdin.to_vec())
             }
         };
-        let vocabulary = ptxas::Vocabulary::of_llvm(self.test.suite.llvm_major());
+        let vocabulary = ptxas::Vocabulary::of_llvm(self.case.test.suite.llvm_major());
         let explanation = ptxas::Failure {
             ptxas,
             args: &command.args,
@@ -152,15 +168,15 @@ impl Scene<'_> {
                 ),
             };
         }
-        if self.contents.starts_with("\u{feff}".as_bytes()) {
+        if self.case.contents.starts_with("\u{feff}".as_bytes()) {
             return note(
                 "the test starts with a byte-order mark, which llc and ptxas reject",
                 "save it as UTF-8 without one",
             );
         }
-        let lines = runs.iter().filter(|_| self.dialect == Dialect::Lit);
+        let lines = runs.iter().filter(|_| !self.case.test.config.wants_bash);
         lines.rev().find_map(|run| {
-            expansion_hint(run).map(|hint| hint.at(&self.test.source(), run.line.line))
+            expansion_hint(run).map(|hint| hint.at(&self.case.source, run.line.line))
         })
     }
 }

@@ -4,6 +4,7 @@ mod accounting;
 mod attempt;
 mod bash;
 mod builtins;
+mod case;
 mod compiler;
 mod effects;
 mod explain;

@@ -124,13 +124,6 @@ impl Outcome {
         }
     }
 
-    pub(super) fn not_run(verdict: Verdict, reason: impl Into<String>) -> Self {
-        Self {
-            reason: Some(reason.into()),
-            ..Self::new(verdict)
-        }
-    }
-
     pub(super) fn failed(verdict: Verdict, diagnostic: Diagnostic) -> Self {
         let failure = Failure {
             diagnostics: vec![diagnostic],

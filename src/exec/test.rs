@@ -1,33 +1,27 @@
-//! From a test file to its verdict under each ptxas.
+//! From a test to its verdict under each ptxas: columns, retries and timeouts.
 
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
-use super::attempt::{Attempt, Prepared, Runner};
+use super::attempt::{Attempt, Runner};
+use super::case::{Case, Commands};
 use super::compiler::Compiled;
 use super::explain::Scene;
 use super::toolbox::Toolbox;
-use super::{Column, Context, Outcome, Override, Verdict, accounting, bash};
+use super::{Column, Context, Outcome, Verdict, accounting, bash};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::process::Group;
-use crate::script::{Features, Keyword, RunLine, Script, Step};
-use crate::shell::{Abort, Dialect, Line, Session, means_the_same_in_bash};
-use crate::suite::{Origin, Test};
+use crate::shell::{Abort, Dialect, Session};
+use crate::suite::Test;
+
+/// A column's attempt that others can build on, and the stem of the `%t` that it used.
+type Lender = (Attempt, PathBuf);
 
 /// The outcome of `test` in each of `columns`, each as if it had run alone.
 pub(crate) fn run_test(test: &Test, columns: &[Column], context: Context) -> Vec<Outcome> {
-    let source = test.source();
-    let contents = std::fs::read(&source).map_err(|error| Diagnostic::io("read", &source, &error));
-    let parsed = contents.and_then(|contents| {
-        let mut script =
-            Script::parse(&contents).map_err(|error| error.in_test(&source, &contents))?;
-        script.prepend(&test.config.preamble);
-        Ok((script, contents))
-    });
-    let (mut script, contents) = match parsed {
-        Ok(parsed) => parsed,
-        Err(_) if test.config.unsupported => Default::default(),
+    let case = match Case::read(test, context.options) {
+        Ok(case) => case,
         Err(error) => {
             return columns
                 .iter()
@@ -35,361 +29,199 @@ pub(crate) fn run_test(test: &Test, columns: &[Column], context: Context) -> Vec
                 .collect();
         }
     };
-    let is_plain_ptx = matches!(test.suite.origin, Origin::Native)
-        && source
-            .extension()
-            .is_some_and(|extension| extension == "ptx")
-        && script.run_steps().next().is_none();
-    if is_plain_ptx {
-        if test.suite.settings.excludes_from_verify(&source) {
-            let excluded =
-                |_| Outcome::not_run(Verdict::Excluded, "a [[verify]] table excludes it");
-            return columns.iter().map(excluded).collect();
+    let compiled = Compiled::default();
+    let run = |column: &Column, lender: Option<&Lender>, parent: &Group| {
+        let mut temp_stem = column.temp_root.join(&test.path).with_file_name("Output");
+        temp_stem.extend(test.path.file_name());
+        Cell {
+            case: &case,
+            column,
+            temp_stem,
+            context,
+            compiled: &compiled,
+            parent,
         }
-        script.steps.push(Step {
-            keyword: Keyword::Run,
-            line: 1,
-            last_line: 1,
-            text: "ptxlit verify %s".into(),
-        });
-    }
-    let case = Case {
-        is_plain_ptx,
-        test,
-        source,
-        contents,
-        script,
-        context,
-        compiled: Compiled::default(),
+        .run(lender)
     };
 
     // Columns run one by one until one has work to lend; the rest can then run side by side.
     let (mut outcomes, mut lender) = (Vec::new(), None);
     while let (Some(column), None) = (columns.get(outcomes.len()), &lender) {
         let outcome;
-        (outcome, lender) = case.run(column, None, context.run);
+        (outcome, lender) = run(column, None, context.run);
         outcomes.push(outcome);
     }
     if let rest @ [_, ..] = &columns[outcomes.len()..] {
-        let work = |column: &Column, group: &Group| case.run(column, lender.as_ref(), group).0;
+        let work = |column: &Column, group: &Group| run(column, lender.as_ref(), group).0;
         outcomes.extend(context.slots.in_order(rest, context.run, work, |_| false));
     }
     outcomes
 }
 
-/// A test, read and parsed.
-struct Case<'a> {
-    test: &'a Test,
-    source: PathBuf,
-    contents: Vec<u8>,
-    script: Script,
-    /// Whether it is a `.ptx` file without RUN lines, for which `script` calls `ptxlit verify`.
-    is_plain_ptx: bool,
+/// One test in one column.
+struct Cell<'a> {
+    case: &'a Case<'a>,
+    column: &'a Column,
+    temp_stem: PathBuf,
     context: Context<'a>,
-    compiled: Compiled,
+    /// Shared by the test's columns.
+    compiled: &'a Compiled,
+    parent: &'a Group,
 }
 
-/// A column's attempt that others can build on, and the stem of the `%t` that it used.
-type Lender = (Attempt, PathBuf);
-
-/// How the lines of a test are run.
-#[derive(Clone, Copy, PartialEq)]
-enum Shell {
-    Internal(Dialect),
-    Bash,
-}
-
-impl Case<'_> {
-    fn run(
-        &self,
-        column: &Column,
-        lender: Option<&Lender>,
-        parent: &Group,
-    ) -> (Outcome, Option<Lender>) {
+impl Cell<'_> {
+    fn run(self, lender: Option<&Lender>) -> (Outcome, Option<Lender>) {
         let started = Instant::now();
-        let file_name = self.test.path.file_name().unwrap_or_default();
-        let temp_stem = column
-            .temp_root
-            .join(&self.test.path)
-            .with_file_name("Output")
-            .join(file_name);
-        let (mut outcome, attempt) = match self.reason_not_to_run(column) {
+        let (mut outcome, attempt) = match self.case.verdict_without_running(self.column) {
             Some(mut outcome) => {
-                let lines = self.expand(column, &temp_stem).unwrap_or_default();
-                outcome.ptxas_lines = accounting::account(&lines, column.ptxas.as_deref(), |_| {
-                    outcome.reason.clone()
-                });
+                let lines = self
+                    .case
+                    .expand(self.column, &self.temp_stem)
+                    .unwrap_or_default();
+                let ptxas = self.column.ptxas.as_deref();
+                outcome.ptxas_lines =
+                    accounting::account(&lines, ptxas, |_| outcome.reason.clone());
                 (outcome, None)
             }
             None => self
-                .execute(column, &temp_stem, lender, parent)
+                .execute(lender)
                 .unwrap_or_else(|error| (Outcome::failed(Verdict::Unresolved, error), None)),
         };
-        if self.expects_failure(&column.vocabulary.features) {
-            self.apply_xfail(&mut outcome);
-        }
+        self.case
+            .apply_xfail(&mut outcome, &self.column.vocabulary.features);
         outcome.elapsed = started.elapsed();
-        (outcome, attempt.map(|attempt| (attempt, temp_stem)))
+        (outcome, attempt.map(|attempt| (attempt, self.temp_stem)))
     }
 
-    fn reason_not_to_run(&self, column: &Column) -> Option<Outcome> {
-        let features = &column.vocabulary.features;
-        let (config, options) = (&self.test.config, self.context.options);
-        let unsupported = |reason: &str| Outcome::not_run(Verdict::Unsupported, reason);
-        if config.unsupported {
-            return Some(unsupported(
-                "the configuration marks its folder unsupported",
-            ));
-        }
-        if self.script.run_steps().next().is_none() {
-            let is_utf16 =
-                self.contents.starts_with(b"\xff\xfe") || self.contents.starts_with(b"\xfe\xff");
-            let help = if is_utf16 {
-                "it is UTF-16; save it as UTF-8"
-            } else {
-                "add one, or move the file to a folder named Inputs"
-            };
-            let error = Diagnostic::error("the test has no `RUN:` line")
-                .in_file(&self.source)
-                .help(help);
-            return Some(Outcome::failed(Verdict::Unresolved, error));
-        }
-        if self.is_plain_ptx && column.ptxas.is_none() {
-            return Some(unsupported("there is no ptxas"));
-        }
-        if options.exclude_xfail && self.expects_failure(features) {
-            return Some(Outcome::not_run(Verdict::Excluded, "--exclude-xfail"));
-        }
-        let exclusion = || match options.unsupported.of(self.test) {
-            Some(forced) => forced.then(|| "--unsupported lists it".into()),
-            None => self.script.exclusion(features),
-        };
-        let is_off_limits = || {
-            !config.limit_to_features.is_empty()
-                && self
-                    .script
-                    .unmet_requirement(&(features - &config.limit_to_features))
-                    .is_none()
-        };
-        match self.script.unmet_requirement(features).or_else(exclusion) {
-            Some(reason) => Some(unsupported(&reason)),
-            None if is_off_limits() => Some(unsupported("it requires none of `limit_to_features`")),
-            None => options
-                .no_execute
-                .then(|| Outcome::not_run(Verdict::Pass, "--no-execute")),
-        }
-    }
-
-    fn expects_failure(&self, features: &Features) -> bool {
-        self.context
-            .options
-            .xfail
-            .of(self.test)
-            .unwrap_or_else(|| self.script.expects_failure(features))
-    }
-
-    fn apply_xfail(&self, outcome: &mut Outcome) {
-        if outcome.verdict == Verdict::Fail {
-            (outcome.verdict, outcome.failure) = (Verdict::ExpectedFail, None);
-        } else if outcome.verdict == Verdict::Pass {
-            let error = Diagnostic::error("the test passed, but is expected to fail")
-                .help("remove its XFAIL");
-            let error = match self.script.xfail.first() {
-                Some(guard) => error.at(&self.source, guard.line).quoting(&self.contents),
-                None => error.in_file(&self.source),
-            };
-            outcome.verdict = Verdict::UnexpectedPass;
-            outcome.failure = Outcome::failed(outcome.verdict, error).failure;
-        }
-    }
-
-    fn expand(&self, column: &Column, temp_stem: &Path) -> Result<Vec<RunLine>> {
-        let lines = self
-            .script
-            .expand(column.vocabulary.expansion(&self.source, temp_stem));
-        lines.map_err(|error| error.in_test(&self.source, &self.contents))
-    }
-
-    fn prepare(&self, column: &Column, temp_stem: &Path) -> Result<(Vec<Prepared>, Shell)> {
-        let mut lines = self.expand(column, temp_stem)?;
-        for (index, line) in lines
-            .iter_mut()
-            .enumerate()
-            .filter(|_| self.context.options.per_test_coverage)
-        {
-            let test =
-                crate::verbatim::protect(&self.test.path.to_string_lossy().replace('/', "_"));
-            let rest = if line.command.is_empty() {
-                ":"
-            } else {
-                &line.command
-            };
-            line.command = format!("export LLVM_PROFILE_FILE={test}-%p-%m{index}.profraw; {rest}");
-        }
-        let shell = match self.test.config.wants_bash {
-            false => Shell::Internal(Dialect::Lit),
-            true if lines
-                .iter()
-                .all(|line| means_the_same_in_bash(&line.command)) =>
-            {
-                Shell::Internal(Dialect::Bash)
-            }
-            true => Shell::Bash,
-        };
-        let prepare = |line: RunLine| match Line::parse(if shell == Shell::Bash {
-            ""
-        } else {
-            &line.command
-        }) {
-            Ok(parsed) => Ok(Prepared::new(line, parsed, column.ptxas.as_deref())),
-            Err(cause) => Err(Diagnostic::error(cause)
-                .at(&self.source, line.line)
-                .quoting(&self.contents)),
-        };
-        Ok((
-            lines.into_iter().map(prepare).collect::<Result<_>>()?,
-            shell,
-        ))
-    }
-
-    fn execute(
-        &self,
-        column: &Column,
-        temp_stem: &Path,
-        lender: Option<&Lender>,
-        parent: &Group,
-    ) -> Result<(Outcome, Option<Attempt>)> {
-        let (config, options, ptxas) = (
-            &self.test.config,
-            self.context.options,
-            column.ptxas.as_deref(),
-        );
-        let loan = lender.and_then(|(attempt, stem)| {
-            let (lines, shell) = self.prepare(column, stem).ok()?;
-            (shell != Shell::Bash && attempt.can_lend_to(&lines, ptxas))
-                .then_some((lines, shell, attempt))
+    /// Also returns the attempt, if other columns may build on it.
+    fn execute(&self, lender: Option<&Lender>) -> Result<(Outcome, Option<Attempt>)> {
+        let loan = lender.and_then(|(attempt, temp_stem)| {
+            let commands = self.case.commands(self.column, temp_stem).ok()?;
+            let fits = !commands.need_bash
+                && attempt.can_lend_to(&commands.lines, self.column.ptxas.as_deref());
+            fits.then_some((commands, Some(attempt)))
         });
-        let (lines, shell, lender) = match loan {
-            Some((lines, shell, attempt)) => (lines, shell, Some(attempt)),
-            None => self
-                .prepare(column, temp_stem)
-                .map(|(lines, shell)| (lines, shell, None))?,
+        let (commands, lender) = match loan {
+            Some(loan) => loan,
+            None => (self.case.commands(self.column, &self.temp_stem)?, None),
         };
-        let session = self.session(column, temp_stem, shell)?;
-        let timeout = options
-            .timeout
-            .or(config.timeout)
-            .filter(|timeout| !timeout.is_zero());
-        let allowed = self
-            .script
-            .retries
-            .or(config.retries)
-            .unwrap_or(options.retries)
+        let retries = self.case.script.retries.or(self.case.test.config.retries);
+        let allowed = retries
+            .unwrap_or(self.context.options.retries)
             .saturating_add(1);
-        let compares_outputs = lines
-            .iter()
-            .flat_map(|line| line.parsed.stages())
-            .any(|stage| matches!(stage.tool(), "diff" | "cmp") || stage.tool().ends_with("sum"));
 
-        let mut made = 0;
-        let (verdict, attempt, calls) = loop {
-            made += 1;
+        let (mut outcome, mut attempt) = self.attempt(&commands, lender, self.compiled)?;
+        let mut made = 1;
+        while outcome.verdict == Verdict::Fail && made < allowed {
             // A test that is tried again must not be given the answers of its last try.
-            let fresh = Compiled::default();
-            let mut tools = Toolbox::new(
-                options,
-                self.context.cache,
-                self.test,
-                if made == 1 { &self.compiled } else { &fresh },
-            );
-            (tools.ptxas, tools.compares_outputs) = (ptxas, compares_outputs);
-            let group = parent.child(timeout);
-            let runner = Runner {
-                lines: &lines,
-                tools: &tools,
-                group: &group,
-                slots: self.context.slots,
-                has_timeout: timeout.is_some(),
-            };
-            let attempt = match lender {
-                Some(lender) => runner.run_after(lender),
-                None if shell == Shell::Bash => bash::run(&runner, session.clone(), temp_stem),
-                None => runner.run(session.clone()),
-            };
-            let verdict = match attempt.runs.last().map(|run| &run.transcript.passed) {
-                _ if parent.is_cancelled() => Verdict::Skipped,
-                None | Some(Ok(true)) if made > 1 => Verdict::FlakyPass,
-                None | Some(Ok(true)) => Verdict::Pass,
-                _ if group.timed_out() => Verdict::Timeout,
-                Some(Err(Abort::Unresolved(_))) if !config.wants_bash => Verdict::Unresolved,
-                Some(_) => Verdict::Fail,
-            };
-            if verdict != Verdict::Fail || made == allowed {
-                break (
-                    verdict,
-                    attempt,
-                    (
-                        tools.ptxas_calls.into_inner(),
-                        tools.remembered_calls.into_inner(),
-                    ),
-                );
-            }
-        };
-
-        let mut outcome = Outcome {
-            attempts: (made, allowed),
-            runs: attempt.runs.clone(),
-            ..Outcome::new(verdict)
-        };
-        (outcome.ptxas_calls, outcome.remembered_calls) = calls;
-        let stopped_at = || {
-            format!(
-                "the test ended at line {}",
-                attempt.runs.last().map_or(0, |run| run.line.line)
-            )
-        };
-        outcome.ptxas_lines =
-            accounting::account(lines.iter().map(|line| &line.line), ptxas, |at| {
-                attempt
-                    .runs
-                    .get(at)
-                    .map_or_else(|| Some(stopped_at()), |run| run.undeclared())
-            });
-        if self.is_plain_ptx
-            && let Some(reason) = attempt.runs.first().and_then(|run| run.undeclared())
-        {
-            (outcome.verdict, outcome.reason) = (Verdict::Unsupported, Some(reason));
+            (outcome, attempt) = self.attempt(&commands, None, &Compiled::default())?;
+            made += 1;
         }
-        if verdict.is_failure() {
-            let scene = Scene {
-                test: self.test,
-                contents: &self.contents,
-                ptxas,
-                temp_stem,
-                dialect: session.dialect,
-            };
-            outcome.failure = Some(
-                match timeout.filter(|_| verdict == Verdict::Timeout) {
-                    Some(limit) => timed_out(&attempt, limit),
-                    None => scene.failure(&attempt.runs),
-                }
-                .into(),
-            );
+        if outcome.verdict == Verdict::Pass && made > 1 {
+            outcome.verdict = Verdict::FlakyPass;
         }
-        if let Some(failure) = outcome.failure.as_mut().filter(|_| self.is_plain_ptx) {
-            // The file has no such line, and the diagnostics point at its own.
-            (failure.run_line, failure.command) = (None, None);
-        }
-        let can_lend = options.reuse && allowed == 1 && verdict != Verdict::Timeout;
+        outcome.attempts = (made, allowed);
+        self.complete(&mut outcome, &commands);
+        let can_lend =
+            self.context.options.reuse && allowed == 1 && outcome.verdict != Verdict::Timeout;
         Ok((outcome, can_lend.then_some(attempt)))
     }
 
-    /// The shell that a test starts in, with its folders made.
-    fn session(&self, column: &Column, temp_stem: &Path, shell: Shell) -> Result<Session> {
-        let mut cwd = column.work_root.join(&self.test.path);
+    fn attempt(
+        &self,
+        commands: &Commands,
+        lender: Option<&Attempt>,
+        compiled: &Compiled,
+    ) -> Result<(Outcome, Attempt)> {
+        let Context {
+            options,
+            cache,
+            slots,
+            ..
+        } = self.context;
+        let (session, group) = (self.session()?, self.parent.child(self.timeout()));
+        let mut tools = Toolbox::new(options, cache, self.case.test, compiled);
+        tools.ptxas = self.column.ptxas.as_deref();
+        tools.compares_outputs = (commands.lines.iter().flat_map(|line| line.parsed.stages()))
+            .any(|stage| matches!(stage.tool(), "diff" | "cmp") || stage.tool().ends_with("sum"));
+        let has_timeout = self.timeout().is_some();
+        let runner = Runner {
+            lines: &commands.lines,
+            tools: &tools,
+            group: &group,
+            slots,
+            has_timeout,
+        };
+        let attempt = match lender {
+            Some(lender) => runner.run_after(lender),
+            None if commands.need_bash => bash::run(&runner, session, &self.temp_stem),
+            None => runner.run(session),
+        };
+        let verdict = match attempt.runs.last().map(|run| &run.transcript.passed) {
+            _ if self.parent.is_cancelled() => Verdict::Skipped,
+            None | Some(Ok(true)) => Verdict::Pass,
+            _ if group.timed_out() => Verdict::Timeout,
+            // What stops lit's own shell is an ordinary failure in bash.
+            Some(Err(Abort::Unresolved(_))) if !self.case.test.config.wants_bash => {
+                Verdict::Unresolved
+            }
+            Some(_) => Verdict::Fail,
+        };
+        let outcome = Outcome {
+            runs: attempt.runs.clone(),
+            ptxas_calls: tools.ptxas_calls.into_inner(),
+            remembered_calls: tools.remembered_calls.into_inner(),
+            ..Outcome::new(verdict)
+        };
+        Ok((outcome, attempt))
+    }
+
+    /// Adds the account of the ptxas lines, and the explanation of a failure.
+    fn complete(&self, outcome: &mut Outcome, commands: &Commands) {
+        let (ptxas, runs) = (self.column.ptxas.as_deref(), &outcome.runs);
+        let not_run = |at: usize| match runs.get(at) {
+            Some(run) => run.undeclared(),
+            None => runs
+                .last()
+                .map(|run| format!("the test ended at line {}", run.line.line)),
+        };
+        outcome.ptxas_lines =
+            accounting::account(commands.lines.iter().map(|line| &line.line), ptxas, not_run);
+        if outcome.verdict.is_failure() {
+            let timeout = self
+                .timeout()
+                .filter(|_| outcome.verdict == Verdict::Timeout);
+            let scene = Scene {
+                case: self.case,
+                ptxas,
+                temp_stem: &self.temp_stem,
+                timeout,
+            };
+            outcome.failure = Some(scene.failure(runs).into());
+        } else if let Some(reason) = not_run(0).filter(|_| self.case.is_plain_ptx) {
+            (outcome.verdict, outcome.reason) = (Verdict::Unsupported, Some(reason));
+        }
+    }
+
+    fn timeout(&self) -> Option<Duration> {
+        self.context
+            .options
+            .timeout
+            .or(self.case.test.config.timeout)
+            .filter(|timeout| !timeout.is_zero())
+    }
+
+    /// The shell that the test starts in, with its folders made.
+    fn session(&self) -> Result<Session> {
+        let Test {
+            path, name, config, ..
+        } = self.case.test;
+        let mut cwd = self.column.work_root.join(path);
         cwd.pop();
-        let separate_cwd = (column.work_root != column.temp_root).then_some(cwd.as_path());
-        for folder in temp_stem
+        let separate_cwd: Option<&Path> =
+            (self.column.work_root != self.column.temp_root).then_some(&cwd);
+        for folder in self
+            .temp_stem
             .parent()
             .into_iter()
             .chain(separate_cwd)
@@ -398,44 +230,15 @@ impl Case<'_> {
             std::fs::create_dir_all(folder)
                 .map_err(|error| Diagnostic::io("create", folder, &error))?;
         }
-        let mut env = (*self.test.config.environment).clone();
-        env.insert("LIT_CURRENT_TESTCASE".into(), self.test.name.clone().into());
+        let mut env = (*config.environment).clone();
+        env.insert("LIT_CURRENT_TESTCASE".into(), name.into());
         let mut session = Session::new(cwd, Arc::new(env));
-        session.pipefail = self.test.config.pipefail;
-        session.dialect = if shell == Shell::Internal(Dialect::Lit) {
-            Dialect::Lit
-        } else {
+        session.pipefail = config.pipefail;
+        session.dialect = if config.wants_bash {
             Dialect::Bash
+        } else {
+            Dialect::Lit
         };
         Ok(session)
-    }
-}
-
-fn timed_out(attempt: &Attempt, limit: Duration) -> super::Failure {
-    super::Failure {
-        run_line: attempt
-            .runs
-            .last()
-            .map(|run| (run.line.line, run.line.source.clone())),
-        diagnostics: vec![Diagnostic::error(format!(
-            "reached the timeout of {} s",
-            limit.as_secs_f64()
-        ))],
-        ..Default::default()
-    }
-}
-
-impl Override {
-    fn of(&self, test: &Test) -> Option<bool> {
-        let lists = |names: &[String]| {
-            names
-                .iter()
-                .any(|name| *name == test.name || test.path == Path::new(name))
-        };
-        if lists(&self.off) {
-            Some(false)
-        } else {
-            lists(&self.on).then_some(true)
-        }
     }
 }

@@ -7,7 +7,7 @@ use crate::cache::Cache;
 use crate::diagnostic::Result;
 use crate::exec::Column;
 use crate::ptxas::{Nvdisasm, Ptxas};
-use crate::suite::{Config, Origin, Suite};
+use crate::suite::{Config, Origin, Suite, Vocabulary};
 
 use super::folders::Roots;
 
@@ -39,7 +39,8 @@ struct Choice {
 }
 
 impl Matrix {
-    pub(super) fn new(
+    /// `choose` gives the releases for a suite, or `None` to leave its lit configuration's alone.
+    pub(crate) fn new(
         suites: &[Arc<Suite>],
         cache: &Cache,
         choose: impl Fn(&Suite) -> Result<Option<Vec<Ptxas>>>,
@@ -132,9 +133,34 @@ impl Matrix {
             .find(|choice| Arc::ptr_eq(&choice.suite, suite))
     }
 
-    /// The indices of the releases that `suite` runs under.
-    pub(super) fn of(&self, suite: &Arc<Suite>) -> &[usize] {
+    /// The indices of the releases that `suite` runs under; never none.
+    pub(crate) fn of(&self, suite: &Arc<Suite>) -> &[usize] {
         self.choice(suite).map_or(&[], |choice| &choice.releases)
+    }
+
+    /// The features and substitutions that the tests of `config` have under a release.
+    pub(crate) fn vocabulary(
+        &self,
+        suite: &Arc<Suite>,
+        config: &Config,
+        release: usize,
+    ) -> Vocabulary {
+        if self
+            .choice(suite)
+            .is_none_or(|choice| choice.is_the_suites_own)
+        {
+            return config.vocabulary.clone();
+        }
+        let ptxas = self.releases[release].ptxas.as_deref();
+        let mut vocabulary = config.vocabulary.with_ptxas(ptxas, suite);
+        let path = config.environment.get(OsStr::new("PATH"));
+        let folders: Vec<_> = path.into_iter().flat_map(std::env::split_paths).collect();
+        if let Some((ptxas, nvdisasm)) =
+            ptxas.and_then(|ptxas| Some((ptxas, Nvdisasm::find(ptxas, &folders, &self.cache)?)))
+        {
+            vocabulary.features.extend(nvdisasm.features(ptxas));
+        }
+        vocabulary
     }
 
     /// What the tests of `config` run with under each of their suite's releases.
@@ -144,34 +170,17 @@ impl Matrix {
         config: &Config,
         roots: &Roots,
     ) -> Vec<Column> {
-        let Some(choice) = self.choice(suite) else {
-            return Vec::new();
-        };
+        let releases = self.of(suite);
         let column = |&index: &usize| {
-            let ptxas = self.releases[index].ptxas.clone();
-            let mut vocabulary = match choice.is_the_suites_own {
-                true => config.vocabulary.clone(),
-                false => config.vocabulary.with_ptxas(ptxas.as_deref(), suite),
-            };
-            if let Some(ptxas) = ptxas.as_deref().filter(|_| !choice.is_the_suites_own) {
-                let path = config.environment.get(OsStr::new("PATH"));
-                let folders: Vec<_> = path.into_iter().flat_map(std::env::split_paths).collect();
-                let nvdisasm = Nvdisasm::find(ptxas, &folders, &self.cache);
-                vocabulary.features.extend(
-                    nvdisasm
-                        .iter()
-                        .flat_map(|nvdisasm| nvdisasm.features(ptxas)),
-                );
-            }
-            let (work_root, temp_root) =
-                roots.of_column((choice.releases.len() > 1).then(|| &self.releases[index]));
+            let release = &self.releases[index];
+            let (work_root, temp_root) = roots.of_column((releases.len() > 1).then_some(release));
             Column {
-                ptxas,
-                vocabulary,
+                ptxas: release.ptxas.clone(),
+                vocabulary: self.vocabulary(suite, config, index),
                 work_root,
                 temp_root,
             }
         };
-        choice.releases.iter().map(column).collect()
+        releases.iter().map(column).collect()
     }
 }

@@ -18,10 +18,7 @@ pub(crate) use schedule::run;
 pub(crate) use select::{Order, Selection};
 pub(crate) use summary::{Summary, Tally};
 
-use crate::cache::Cache;
-use crate::diagnostic::Result;
 use crate::exec::{self, Outcome};
-use crate::ptxas::Ptxas;
 use crate::suite::{Discovery, Suite, Test};
 
 /// All that the command line says about a run, resolved.
@@ -51,13 +48,7 @@ pub(crate) struct Plan {
 }
 
 impl Plan {
-    /// `choose` gives the releases for a suite, or `None` to leave its lit configuration's alone.
-    pub(crate) fn new(
-        found: Discovery,
-        options: &Options,
-        cache: &Cache,
-        choose: impl Fn(&Suite) -> Result<Option<Vec<Ptxas>>>,
-    ) -> Result<Self> {
+    pub(crate) fn new(found: Discovery, matrix: Matrix, options: &Options) -> Self {
         let timings = timings::Timings::read(&found.suites);
         let is_sharded = options.selection.shard.is_some()
             && found
@@ -65,8 +56,7 @@ impl Plan {
                 .iter()
                 .any(|test| options.selection.matches(test));
         let (tests, excluded) = options.selection.apply(found.tests, &timings, options.jobs);
-        let matrix = Matrix::new(&found.suites, cache, choose)?;
-        Ok(Self {
+        Self {
             is_empty_shard: is_sharded && tests.is_empty(),
             tests,
             excluded,
@@ -74,7 +64,7 @@ impl Plan {
             matrix,
             group_limits: found.group_limits,
             timings,
-        })
+        }
     }
 
     /// How many results the selected tests give: one for each test and release.

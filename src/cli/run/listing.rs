@@ -6,15 +6,16 @@ use std::sync::Arc;
 
 use super::Args;
 use crate::diagnostic::{Diagnostic, Result};
+use crate::run::Matrix;
 use crate::script::Script;
 use crate::suite::{Discovery, Origin};
 use crate::verbatim::restore;
 
 /// What was asked for in place of a run, if anything.
-pub(super) fn of(args: &Args, found: &Discovery) -> Result<Option<String>> {
+pub(super) fn of(args: &Args, found: &Discovery, matrix: &Matrix) -> Result<Option<String>> {
     let mut text = String::new();
     if args.show_suites {
-        text += &suites(found);
+        text += &suites(found, matrix);
     }
     if args.show_tests {
         text += "-- Available Tests --\n";
@@ -26,7 +27,8 @@ pub(super) fn of(args: &Args, found: &Discovery) -> Result<Option<String>> {
     Ok((!text.is_empty()).then_some(text))
 }
 
-fn suites(found: &Discovery) -> String {
+/// With several releases, the features and substitutions are those of the first.
+fn suites(found: &Discovery, matrix: &Matrix) -> String {
     let mut text = String::from("-- Test Suites --\n");
     for suite in &found.suites {
         let tests: Vec<_> = found
@@ -50,7 +52,7 @@ fn suites(found: &Discovery) -> String {
         else {
             continue;
         };
-        let vocabulary = &topmost.config.vocabulary;
+        let vocabulary = matrix.vocabulary(suite, &topmost.config, matrix.of(suite)[0]);
         let features: Vec<_> = vocabulary.features.iter().map(String::as_str).collect();
         let pairs = vocabulary
             .substitutions

@@ -17,7 +17,7 @@ use crate::diagnostic::{Diagnostic, Level, Result, count};
 use crate::process;
 use crate::ptxas::{Ptxas, Spec};
 use crate::report::{self, Entry, ReportFile, Rerun, Terminal};
-use crate::run::{self, Event, Plan, Summary};
+use crate::run::{self, Event, Matrix, Plan, Summary};
 use crate::suite::{Origin, Suite};
 
 pub(super) fn main(args: Args, matches: &clap::ArgMatches) -> Result<Status> {
@@ -34,14 +34,14 @@ pub(super) fn main(args: Args, matches: &clap::ArgMatches) -> Result<Status> {
     let temporary = temporary::Temporary::new()?;
     let found = args.suite.discover(&args.tools, temporary.environment())?;
     found.remarks.iter().for_each(say);
-    if let Some(listing) = listing::of(&args, &found)? {
+    let cache = args.tools.cache();
+    let matrix = Matrix::new(&found.suites, &cache, |suite| choose(&args, suite, &cache))?;
+    if let Some(listing) = listing::of(&args, &found, &matrix)? {
         let _ = anstream::stdout().write_all(listing.as_bytes());
         return Ok(Status::Success);
     }
-    let (discovered, cache) = (found.tests.len(), args.tools.cache());
-    let plan = Plan::new(found, &options, &cache, |suite| {
-        choose(&args, suite, &cache)
-    })?;
+    let discovered = found.tests.len();
+    let plan = Plan::new(found, matrix, &options);
     if plan.tests.is_empty() && !args.selection.allow_empty_runs && !plan.is_empty_shard {
         let message = format!(
             "the filters match none of the {} found",
