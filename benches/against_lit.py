@@ -54,7 +54,9 @@ class Bench:
         cache = self.scratch / "cache"
         if not keep_cache:
             shutil.rmtree(cache, ignore_errors=True)
-        return self.timed(["env", f"PTXLIT_CACHE_DIR={cache}", self.args.ptxlit, "--ptxas", ptxas, *options], str(tests))
+        return self.timed(
+            ["env", f"PTXLIT_CACHE_DIR={cache}", self.args.ptxlit, "--ptxas", ptxas, *options], str(tests)
+        )
 
     def lit(self, suite: Path, ptxas: str, test: str = "") -> Result:
         """Runs lit once for each release, with the features and substitutions that ptxlit has."""

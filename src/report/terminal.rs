@@ -289,7 +289,7 @@ impl<'a> Terminal<'a> {
             text = github::defuse(&text);
             github::add_to_summary(&github::summary(summary, &self.plan.matrix));
         }
-        self.print(&text);
+        self.print(&text.replace("\n\n\n", "\n\n"));
     }
 }
 

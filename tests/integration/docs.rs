@@ -12,7 +12,9 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 fn pages() -> Vec<std::path::PathBuf> {
     let docs = std::fs::read_dir(Path::new(ROOT).join("docs")).unwrap();
-    docs.map(|entry| entry.unwrap().path()).chain([Path::new(ROOT).join("README.md")]).collect()
+    docs.map(|entry| entry.unwrap().path())
+        .chain([Path::new(ROOT).join("README.md")])
+        .collect()
 }
 
 fn shows(expected: &str, actual: &str) -> bool {
@@ -21,28 +23,56 @@ fn shows(expected: &str, actual: &str) -> bool {
         _ => regex::escape(line.trim_end()).replace(r"\[\.\.\]", ".*") + " *\n",
     };
     let pattern: String = expected.trim_end().lines().map(line).collect();
-    regex::Regex::new(&format!(r"\A{pattern}\n*\z")).unwrap().is_match(actual)
+    regex::Regex::new(&format!(r"\A{pattern}\n*\z"))
+        .unwrap()
+        .is_match(actual)
 }
 
 #[test]
 fn examples_are_true() {
-    let has_ptxas = ["11.8", "12.0", "12.9", "13.4"].into_iter().all(|release| support::ptxas(release).is_some());
-    let (Some(llvm), Some(_), true) = (support::llvm(), support::nvdisasm(), has_ptxas) else { return };
-    let path = format!("{}:{}:{}", Path::new(PTXLIT).parent().unwrap().display(), llvm.display(), std::env::var("PATH").unwrap());
+    let has_ptxas = ["11.8", "12.0", "12.9", "13.4"]
+        .into_iter()
+        .all(|release| support::ptxas(release).is_some());
+    let (Some(llvm), Some(_), true) = (support::llvm(), support::nvdisasm(), has_ptxas) else {
+        return;
+    };
+    let path = format!(
+        "{}:{}:{}",
+        Path::new(PTXLIT).parent().unwrap().display(),
+        llvm.display(),
+        std::env::var("PATH").unwrap()
+    );
     let (mut tried, mut wrong) = (0, String::new());
     for page in pages() {
         // A page works on its own copy, since its examples may change files.
         let project = Project::new();
-        Ran::of(Command::new("cp").args(["-r", "test-suites", "fixtures"]).arg(project.root()).current_dir(ROOT)).exits(0);
+        Ran::of(
+            Command::new("cp")
+                .args(["-r", "test-suites", "fixtures"])
+                .arg(project.root())
+                .current_dir(ROOT),
+        )
+        .exits(0);
         let text = std::fs::read_to_string(&page).unwrap();
-        let blocks = text.split("```console").skip(1).map(|rest| rest.split("```").next().unwrap());
+        let blocks = text
+            .split("```console")
+            .skip(1)
+            .map(|rest| rest.split("```").next().unwrap());
         for example in blocks.flat_map(|block| block.split("\n$ ").skip(1)) {
             let (command, expected) = example.split_once('\n').unwrap_or((example, ""));
             let mut shell = project.isolated("sh");
-            let actual = Ran::of(shell.args(["-c", &format!("exec 2>&1; {command}")]).env("PATH", &path)).stdout;
+            let actual = Ran::of(
+                shell
+                    .args(["-c", &format!("exec 2>&1; {command}")])
+                    .env("PATH", &path),
+            )
+            .stdout;
             tried += 1;
             if !shows(expected, &actual) {
-                wrong += &format!("\n{}: $ {command}\n--- shown\n{expected}--- printed\n{actual}", page.display());
+                wrong += &format!(
+                    "\n{}: $ {command}\n--- shown\n{expected}--- printed\n{actual}",
+                    page.display()
+                );
             }
         }
     }
@@ -54,12 +84,29 @@ fn links_lead_to_files_and_headings() {
     let link = regex::Regex::new(r"\]\(([^):#]*)(?:#([^)]+))?\)").unwrap();
     for page in pages() {
         for found in link.captures_iter(&std::fs::read_to_string(&page).unwrap()) {
-            let file = if found[1].is_empty() { page.clone() } else { page.with_file_name(&found[1]) };
-            let slug = |line: &str| line.trim_start_matches(['#', ' ']).to_lowercase().replace(['`', ',', '\'', '.', ':'], "").replace(' ', "-");
-            let has_heading = |name: regex::Match| {
-                std::fs::read_to_string(&file).unwrap().lines().any(|line| line.starts_with('#') && slug(line) == name.as_str())
+            let file = if found[1].is_empty() {
+                page.clone()
+            } else {
+                page.with_file_name(&found[1])
             };
-            assert!(file.exists() && found.get(2).is_none_or(has_heading), "{}: {}", page.display(), &found[0]);
+            let slug = |line: &str| {
+                line.trim_start_matches(['#', ' '])
+                    .to_lowercase()
+                    .replace(['`', ',', '\'', '.', ':'], "")
+                    .replace(' ', "-")
+            };
+            let has_heading = |name: regex::Match| {
+                std::fs::read_to_string(&file)
+                    .unwrap()
+                    .lines()
+                    .any(|line| line.starts_with('#') && slug(line) == name.as_str())
+            };
+            assert!(
+                file.exists() && found.get(2).is_none_or(has_heading),
+                "{}: {}",
+                page.display(),
+                &found[0]
+            );
         }
     }
 }
@@ -68,8 +115,15 @@ fn links_lead_to_files_and_headings() {
 fn the_short_help_fits_a_screen_and_the_generated_files_know_the_options() {
     let project = Project::new();
     let help = Ran::of(project.command().arg("-h").env("COLUMNS", "80")).stdout;
-    assert!(help.lines().count() <= 40 && help.lines().all(|line| line.len() <= 80), "{help}");
-    project.run(["generate", "man"]).exits(0).says(r"\-\-deny\-unverified").says(r"\-\-max\-registers");
+    assert!(
+        help.lines().count() <= 40 && help.lines().all(|line| line.len() <= 80),
+        "{help}"
+    );
+    project
+        .run(["generate", "man"])
+        .exits(0)
+        .says(r"\-\-deny\-unverified")
+        .says(r"\-\-max\-registers");
     project.write("completions", project.run(["generate", "bash"]).stdout);
     let complete = ". ./completions; COMP_WORDS=(ptxlit --deny); COMP_CWORD=1; _ptxlit ptxlit --deny ptxlit; echo $COMPREPLY";
     Ran::of(project.isolated("bash").args(["-c", complete])).says("--deny-unverified");

@@ -1,5 +1,6 @@
 //! Tests of the executable, as users call it. One binary, so that it links once.
 
+mod docs;
 mod faults;
 mod filecheck;
 mod filecheck_differential;

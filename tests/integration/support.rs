@@ -61,9 +61,13 @@ impl Project {
         verdicts.join(", ")
     }
 
-    /// ptxlit in this folder, shielded from the settings of whoever runs the tests.
     pub(crate) fn command(&self) -> Command {
-        let mut command = Command::new(PTXLIT);
+        self.isolated(PTXLIT)
+    }
+
+    /// A program in this folder, shielded from the settings of whoever runs the tests.
+    pub(crate) fn isolated(&self, program: &str) -> Command {
+        let mut command = Command::new(program);
         command
             .current_dir(self.root())
             .env("PTXLIT_CACHE_DIR", self.cache());
