@@ -70,17 +70,17 @@ impl<'a> Checks<'a> {
 
     /// The comment lines for every function that llc printed, one prefix after the other.
     pub(super) fn of_all_functions(&mut self) -> Vec<String> {
-        let (mut lines, mut prefixes, mut names) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
+        let (mut lines, mut written, mut names) = (Vec::new(), BTreeSet::new(), BTreeSet::new());
         for run in self.runs {
-            for prefix in run
-                .prefixes
-                .iter()
-                .filter(|prefix| prefixes.insert(*prefix))
-            {
+            for prefix in &run.prefixes {
                 for name in &run.functions.order {
-                    lines.extend((!names.is_empty()).then(String::new));
-                    names.insert(name);
+                    if written.contains(&(prefix, name)) {
+                        continue;
+                    }
+                    // LLVM's script parts two blocks even if a conflict leaves the second empty.
+                    lines.extend((!written.is_empty()).then(String::new));
                     if let Some(body) = self.agreed_body(prefix, name) {
+                        written.insert((prefix, name));
                         self.block(prefix, name, body, &mut lines);
                     }
                 }
