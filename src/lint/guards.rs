@@ -1,6 +1,7 @@
 //! Judges each ptxas line by the header of the PTX that it really gets.
 
 use std::ops::Range;
+use std::path::Path;
 use std::sync::LazyLock;
 
 use regex::Regex;
@@ -12,9 +13,13 @@ use super::source::{Source, range_of};
 use super::{Policy, Rule};
 use crate::inspect::Call;
 use crate::ptx::Arch;
-use crate::ptxas::{Arguments, Cause};
+use crate::ptxas::{Arguments, Cause, history};
 use crate::script::conditional::{self, Piece};
 use crate::script::{Condition, Step};
+use crate::verbatim;
+
+/// A release that a line runs under, and why it fails there.
+type Failure = (&'static Release, Cause);
 
 static PROGRAM: LazyLock<Regex> = LazyLock::new(|| {
     Regex::new(r"(?:^|[|;&]|%\{)\s*(%?ptxas(?:-verify)?)(?:\s|%\}|$)")
@@ -50,104 +55,134 @@ pub(super) fn judge(
     ptx: &[u8],
     dead: Option<&mut Finding>,
 ) -> Vec<Finding> {
-    let args = call.os_args();
+    let (step, guards, args) = (&call.command.step, &call.command.guards[..], call.os_args());
     let arguments = Arguments::parse(&args);
     let verify_of_llvm = source
         .test
         .suite
         .llvm_major()
         .filter(|_| call.tool() == "ptxas-verify");
-    let Some(job) =
-        Job::new(ptx, arguments.archs().collect(), verify_of_llvm).filter(|job| !job.is_upcoming())
-    else {
+    let job = Job::new(ptx, arguments.archs().collect(), verify_of_llvm);
+    let Some(job) = job.filter(|job| !job.is_upcoming() && is_judgeable(source, guards)) else {
         return Vec::new();
     };
-    let (step, guards) = (&call.command.step, &call.command.guards);
-    let shape = Shape::of(step);
-    let written_arch = shape.as_ref().and_then(|shape| shape.arch.clone());
+    let admitted = |guards: &[(Condition, bool)]| {
+        let mut admitted = releases_of(source, policy);
+        admitted.retain(|release| {
+            guards
+                .iter()
+                .all(|(condition, value)| releases::can_be(*value, condition, Some(release)))
+        });
+        admitted
+    };
+    let obstacle = |release: &'static Release| Some((release, release.obstacle(&job)?));
+    let failures: Vec<_> = admitted(guards).into_iter().filter_map(obstacle).collect();
+    if failures.is_empty() && dead.is_none() {
+        return Vec::new();
+    }
+
+    let (guard, outer_guards) = match guards.split_last() {
+        Some(((condition, true), outer)) => (Some(condition), outer),
+        _ => (None, guards),
+    };
+    let replaceable_archs = usize::from(ARCH.is_match(&step.text));
     let line = repair::Line {
         job: &job,
-        fixed_archs: &job.archs[..job
-            .archs
-            .len()
-            .saturating_sub(usize::from(written_arch.is_some()))],
-        guard: guards
-            .last()
-            .filter(|(_, value)| *value)
-            .map(|(condition, _)| condition),
-        releases: releases_of(source, policy),
+        fixed_archs: &job.archs[..job.archs.len().saturating_sub(replaceable_archs)],
+        guard,
+        releases: admitted(outer_guards),
         is_new: false,
     };
-    let is_admitted = |release: &&&Release| {
-        guards
-            .iter()
-            .all(|(condition, value)| releases::can_be(*value, condition, Some(release)))
-    };
-    let failures: Vec<_> = (line.releases.iter().filter(is_admitted))
-        .filter_map(|release| Some((*release, release.obstacle(&job)?)))
-        .collect();
-    if failures.is_empty() && dead.is_none() || !is_judgeable(source, guards) {
-        return Vec::new();
-    }
     let Some(repair) = line.repair(policy) else {
-        let Some((release, cause)) = failures.last() else {
-            return Vec::new();
-        };
-        let help = match cause {
-            Cause::Ptr32OnArch(_) => "compile for nvptx64, or take the line out",
-            _ => "compile for another target, or take the line out",
-        };
-        let message = format!(
-            "no release can assemble this: {}",
-            cause.describe(&release.ptxas)
-        );
-        return vec![Finding::new(Rule::NeverRuns, step.line, message, help)];
+        return Vec::from_iter(failures.last().map(|failure| hopeless(step, &job, failure)));
     };
-
-    // A narrower guard would leave a later line without the file that this one writes.
-    let feeds_later_line = arguments.output_file().is_some_and(|file| {
-        let name = file.to_string_lossy();
-        name != "/dev/null"
-            && source
-                .commands
-                .0
-                .iter()
-                .any(|later| later.step.line > step.line && later.text.contains(&*name))
-    });
-    let shape = shape.filter(|_| !(feeds_later_line && repair.guard.is_some()));
-    let edits = shape
-        .and_then(|shape| shape.edits(source, step, &repair))
-        .unwrap_or_default();
-    let finding = |rule, message| {
-        Finding::new(rule, step.line, message, repair.describe()).fixed_by(edits.clone())
+    let strands_a_line =
+        repair.guard.is_some() && is_read_later(source, step, arguments.output_file());
+    let edits = Shape::of(step)
+        .filter(|_| !strands_a_line)
+        .and_then(|shape| shape.edits(source, step, &repair));
+    let finding = |(rule, message)| {
+        Finding::new(rule, step.line, message, repair.describe())
+            .fixed_by(edits.clone().unwrap_or_default())
     };
-    if let Some(dead) = dead {
-        dead.take_fix_of(finding(Rule::NeverRuns, String::new()));
-        return Vec::new();
+    match dead {
+        Some(dead) => {
+            dead.take_fix_of(finding((Rule::NeverRuns, String::new())));
+            Vec::new()
+        }
+        None => faults(&failures, &job, &repair, !guards.is_empty())
+            .map(finding)
+            .collect(),
     }
-    let (misfits, unable): (Vec<_>, Vec<_>) = failures
-        .iter()
-        .partition(|(_, cause)| matches!(cause, Cause::WrongArch { .. }));
-    let wrong_arch = misfits
-        .last()
-        .map(|(release, cause)| finding(Rule::WrongArch, cause.describe(&release.ptxas)));
+}
+
+/// At most one fault of the `-arch`, and one of the guard.
+fn faults(
+    failures: &[Failure],
+    job: &Job,
+    repair: &Repair,
+    is_guarded: bool,
+) -> impl Iterator<Item = (Rule, String)> {
+    let blames_arch = |(_, cause): &&Failure| match cause {
+        Cause::ArchMissing(arch) | Cause::ArchDropped(arch) => {
+            repair.arch.is_some() && job.archs.last() == Some(arch)
+        }
+        _ => matches!(cause, Cause::WrongArch { .. }),
+    };
+    let (misfits, unable): (Vec<_>, Vec<_>) = failures.iter().partition(blames_arch);
+    let describe = |(release, cause): &&Failure| cause.describe(&release.ptxas);
     // The release nearest to those that work shows best where the guard should end.
-    let nearest = unable
+    let is_too_old =
+        |(_, cause): &&&Failure| matches!(cause, Cause::IsaTooNew(_) | Cause::ArchMissing(_));
+    let nearest = unable.iter().rfind(is_too_old).or(unable.first());
+    let what = if is_guarded {
+        "the guard admits too much"
+    } else {
+        "this has no guard"
+    };
+    let weak_guard =
+        nearest.map(|failure| (Rule::WeakGuard, format!("{what}: {}", describe(failure))));
+    misfits
+        .last()
+        .map(|failure| (Rule::WrongArch, describe(failure)))
+        .into_iter()
+        .chain(weak_guard)
+}
+
+/// The finding for a job that no guard and no `-arch` can save.
+fn hopeless(step: &Step, job: &Job, (release, cause): &Failure) -> Finding {
+    let reason = match cause {
+        Cause::Ptr32Dropped => format!(
+            "it is 32-bit, and too new for the releases before {}",
+            history::PTR32_DROPPED
+        ),
+        _ => cause.describe(&release.ptxas),
+    };
+    let target = if job.is_32_bit {
+        "nvptx64"
+    } else {
+        "another architecture"
+    };
+    let help = format!("compile for {target}, or take the line out");
+    Finding::new(
+        Rule::NeverRuns,
+        step.line,
+        format!("no release can assemble this: {reason}"),
+        help,
+    )
+}
+
+/// Whether a later line names the file that this one writes, and would lack it under a narrower guard.
+fn is_read_later(source: &Source, step: &Step, output: Option<&Path>) -> bool {
+    let mut later = source
+        .commands
+        .0
         .iter()
-        .rfind(|(_, cause)| matches!(cause, Cause::IsaTooNew(_) | Cause::ArchMissing(_)))
-        .or(unable.first());
-    let weak_guard = nearest.map(|(release, cause)| {
-        let what = if guards.is_empty() {
-            "this has no guard"
-        } else {
-            "the guard admits too much"
-        };
-        finding(
-            Rule::WeakGuard,
-            format!("{what}: {}", cause.describe(&release.ptxas)),
-        )
-    });
-    wrong_arch.into_iter().chain(weak_guard).collect()
+        .filter(|command| command.step.line > step.line);
+    let name = output
+        .map(Path::to_string_lossy)
+        .filter(|name| name != "/dev/null");
+    name.is_some_and(|name| later.any(|command| verbatim::restore(&command.text).contains(&*name)))
 }
 
 /// A feature of the suite's own may stand for a release of ptxas, and an upcoming one is unknown.

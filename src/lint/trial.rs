@@ -18,6 +18,9 @@ const REVIVING: [Rule; 3] = [
     Rule::PerlEscape,
 ];
 
+/// The most fixes of one test that are tried one by one. Each trial checks the whole test.
+const MAX_TRIALS: usize = 200;
+
 /// Takes the fix from each finding whose check would then fail ahead of a ptxas line.
 pub(super) fn withhold_failing(source: &Source, workshop: &mut Workshop, findings: &mut [Finding]) {
     let revives = |finding: &Finding| finding.is_fixable() && REVIVING.contains(&finding.rule);
@@ -65,8 +68,13 @@ pub(super) fn withhold_failing(source: &Source, workshop: &mut Workshop, finding
     if all_pass(findings) {
         return;
     }
+    let are_few = findings.iter().filter(|finding| revives(finding)).count() <= MAX_TRIALS;
     let mut accepted = Vec::new();
     for finding in findings.iter_mut().filter(|finding| revives(finding)) {
+        if !are_few {
+            finding.withhold_fix("with all such fixes made, a check fails");
+            continue;
+        }
         accepted.push(finding.clone());
         if !all_pass(&accepted) {
             accepted.pop();

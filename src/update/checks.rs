@@ -54,14 +54,20 @@ impl<'a> Checks<'a> {
     pub(super) fn of_function(&mut self, name: &str) -> Vec<String> {
         let (mut lines, mut written) = (Vec::new(), Vec::new());
         for run in self.runs {
-            let agreed = run
-                .prefixes
-                .iter()
-                .find_map(|prefix| Some((prefix, self.agreed_body(prefix, name)?)));
-            if let Some((prefix, body)) = agreed.filter(|(prefix, _)| !written.contains(prefix)) {
+            for prefix in &run.prefixes {
+                if written.contains(&prefix) {
+                    break;
+                }
+                let Some(body) = self.agreed_body(prefix, name) else {
+                    continue;
+                };
                 lines.extend((!written.is_empty()).then(String::new));
                 written.push(prefix);
                 self.block(prefix, name, body, &mut lines);
+                // Where filters leave only the label, LLVM's script goes on to the next prefix.
+                if !body.is_empty() {
+                    break;
+                }
             }
         }
         self.note_conflict(name);

@@ -32,7 +32,7 @@ const CASES: [[&str; 7]; 7] = [
     ["nvptx64 -mcpu=sm_60", "ptxas", "", "wrong-arch", "ptxas", "ptxas", " -arch=sm_75"],
     ["nvptx64 -mcpu=sm_80", "ptxas && !ptxas", " -arch sm_80", "never-runs",
      "ptxas-11.0", "ptxas-sm_80", " -arch sm_80"],
-    ["nvptx64 -mcpu=sm_20", "ptxas", " -arch=sm_20", "weak-guard", "ptxas", "ptxas", " -arch=sm_75"],
+    ["nvptx64 -mcpu=sm_20", "ptxas", " -arch=sm_20", "wrong-arch", "ptxas", "ptxas", " -arch=sm_75"],
 ];
 
 #[test]
@@ -98,6 +98,22 @@ fn an_old_guard_keeps_what_it_rules_out() {
     project.write("a.ll", test("ptxas-11.0 && !ptxas-12.0"));
     project.run(["lint", "--fix", "."]).exits(0);
     assert_eq!(project.read("a.ll"), test("ptxas-11.5 && !ptxas-12.0"));
+}
+
+#[test]
+fn a_guard_with_an_else_or_a_later_reader_is_reported_and_left() {
+    let Some(project) = project() else { return };
+    let compile = "llc < %s -mtriple=nvptx64 -mcpu=sm_90 | %ptxas -arch=sm_90 -";
+    let test = format!(
+        "; RUN: %if ptxas %{{ {compile} %}} %else %{{ false %}}\n\
+         ; RUN: %if ptxas %{{ {compile} -o %t.cubin %}}\n; RUN: %if ptxas %{{ ls %t.cubin %}}{IR}"
+    );
+    project.write("a.ll", &test);
+    assert_eq!(
+        findings(&project, &["--fix", "."]),
+        ["1 weak-guard", "2 weak-guard"]
+    );
+    assert_eq!(project.read("a.ll"), test);
 }
 
 #[test]
