@@ -92,10 +92,23 @@ impl<'a> Workshop<'a> {
         }
         let output = match &stages[..] {
             [] => Ok(Rc::default()),
-            stages => self.scratch.output(stages).map(Rc::from),
+            stages => self
+                .scratch
+                .output(stages)
+                .map(Rc::from)
+                .map_err(|error| self.explained(error)),
         };
         self.outputs.insert(key, output.clone());
         output
+    }
+
+    /// llc's own message does not name a byte-order mark.
+    fn explained(&self, mut error: Diagnostic) -> Diagnostic {
+        let contents = std::fs::read(self.test.source()).unwrap_or_default();
+        if !crate::files::split_byte_order_mark(&contents).0.is_empty() {
+            error.message += "\nthe test starts with a byte-order mark, which llc rejects";
+        }
+        error
     }
 
     fn reads_only_the_test(&self, stages: &[Simple]) -> bool {

@@ -192,6 +192,7 @@ impl Checks<'_> {
         {
             return false;
         }
+        let is_statement = pattern.trim_end().ends_with(b";") && !comments::is_prose(pattern);
         let is_capitals = !prefix.contains(|c: char| c.is_ascii_lowercase());
         let has_kin = self.prefixes.iter().any(|enabled| {
             letters(enabled) == letters(prefix)
@@ -201,6 +202,6 @@ impl Checks<'_> {
             || parts.any(|part| letters(part) == "CHECK") && !pattern.trim().is_empty()
             || (has_kin || is_capitals && self.adjoins_check(comment.line))
                 && self.is_pattern(comment.line, pattern, false)
-            || is_capitals && pattern.contains_str("{{")
+            || is_capitals && (pattern.contains_str("{{") || is_statement)
     }
 }

@@ -70,10 +70,15 @@ pub(super) fn is_prose(text: &[u8]) -> bool {
             .split(' ')
             .any(|word| first.eq_ignore_ascii_case(word.as_bytes()))
     });
+    let is_aside = words
+        .first()
+        .and_then(|first| first.strip_prefix(b"("))
+        .is_some_and(is_word);
     let is_instruction =
         words.get(1).is_some_and(|second| !is_word(second)) && text.contains_str("%");
     !has_pattern(text)
-        && (goes_on && !is_instruction
+        && (is_aside
+            || goes_on && !is_instruction
             || words
                 .windows(4)
                 .any(|run| run.iter().all(|word| is_word(word)))
@@ -128,6 +133,7 @@ mod tests {
         }
         for prose in [
             "is used below",
+            "(also: the end)",
             "that ld.param is gone",
             "lines follow",
             "Make sure nothing spills here.",

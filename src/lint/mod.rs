@@ -130,6 +130,12 @@ fn findings(
     readers.are_open_ended |= findings
         .iter()
         .any(|finding| source.line(finding.line).contains_str("FileCheck"));
+    comments.retain(|comment| {
+        !readers
+            .failing
+            .iter()
+            .any(|prefix| comment.head.starts_with(prefix))
+    });
     comments.retain(|comment| findings.iter().all(|finding| finding.line != comment.line));
     findings.extend(checks::find(&source, &comments, &readers, survey));
     findings.extend(patterns::perl_escapes(&source, &readers));

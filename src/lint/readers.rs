@@ -14,11 +14,13 @@ pub(super) struct Readers {
     pub(super) options: Options,
     /// Whether a script or an unknown substitution may enable any other prefix.
     pub(super) are_open_ended: bool,
+    /// The prefixes of calls that are meant to fail, whose directives may be broken on purpose.
+    pub(super) failing: Vec<String>,
 }
 
 impl Readers {
     pub(super) fn of(source: &Source, workshop: &Workshop) -> Self {
-        let mut all = Options::default();
+        let (mut all, mut failing) = (Options::default(), Vec::new());
         // Other tests run a generator, and enable the prefixes in what it prints.
         let is_generator = source
             .path
@@ -45,6 +47,10 @@ impl Readers {
                 || options
                     .check_prefixes()
                     .any(|prefix| !prefix.bytes().all(filecheck::is_word_byte));
+            add_new(
+                &mut failing,
+                options.check_prefixes().filter(|_| call.is_negated()),
+            );
             let is_this_file = |file: &Path| {
                 workshop.is_generated(file) || file.file_name() == source.path.file_name()
             };
@@ -56,6 +62,7 @@ impl Readers {
         Self {
             options: all,
             are_open_ended,
+            failing,
         }
     }
 

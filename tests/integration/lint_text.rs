@@ -113,6 +113,10 @@ fn what_has_no_one_fix_is_reported_and_left() {
     ];
     assert_eq!(findings(&project, &["--fix", "."]), expected);
     assert_eq!(project.read("a.ll"), test);
+    assert_eq!(
+        of(&format!("{RUN}\n; DATA: .b8 table[1] = {{1}};\n")),
+        ["4 prefix-never-enabled"]
+    );
     assert_eq!(of("; RUN: true\n; CHECK: ret\n"), ["2 no-filecheck"]);
 }
 
@@ -124,6 +128,10 @@ fn prose_labels_and_checks_put_aside_are_no_findings() {
 ; SM90: this needs a newer release\n; PR1234: crash in isel\n; COM: CHECK-NOT ret\nBB1: ; preds = %entry\nEXIT:
 ; CHECK-NOT{LITERAL}: {{\\d}}\n; CHECK-NOT: \\d{{\\\\d}}\n; REQUIRES: asserts, x86-registered-target, ptxas-14.0\n";
     assert_eq!(of(&format!("{RUN}{innocent}")), [""; 0]);
+    assert_eq!(
+        of("; RUN: echo | not FileCheck %s\n; CHECK_NEXT: ret\n"),
+        [""; 0]
+    );
 }
 
 #[test]

@@ -85,6 +85,7 @@ fn line_endings_permissions_and_other_bytes_stay() {
 fn a_test_that_cannot_be_regenerated_stays_as_it_was() {
     let cases = [
         (stale().replace("ret void", "ret"), "llc"),
+        (format!("\u{feff}{}", stale()), "byte-order mark"),
         (
             stale().replace(",P32", "").replace(",P64,SPARE", ""),
             "`clear` would go unchecked",
