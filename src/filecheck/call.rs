@@ -150,13 +150,7 @@ impl Call<'_> {
         let folded = options.ignore_case.then(|| input.text.to_ascii_lowercase());
 
         let printer = std::mem::take(&mut self.printer);
-        let mut reporter = Reporter {
-            options,
-            sources: &sources,
-            input: &input,
-            printer,
-            marks: Vec::new(),
-        };
+        let mut reporter = Reporter::new(options, &sources, &input, printer);
         let cancelled = || self.host.cancelled();
         let verdict;
         (verdict, self.mismatch) = verify(

@@ -52,13 +52,7 @@ pub(crate) fn locate(
     };
     let input = Source::canonical(Vec::new(), input.to_vec(), options.strict_whitespace);
     let folded = options.ignore_case.then(|| input.text.to_ascii_lowercase());
-    let mut reporter = Reporter {
-        options,
-        sources: &sources,
-        input: &input,
-        printer,
-        marks: Vec::new(),
-    };
+    let mut reporter = Reporter::new(options, &sources, &input, printer);
     let _ = verify(
         &checks,
         variables,

@@ -25,6 +25,21 @@ pub(super) struct Reporter<'a> {
 }
 
 impl<'a> Reporter<'a> {
+    pub(super) fn new(
+        options: &'a Options,
+        sources: &'a CheckSources,
+        input: &'a Source,
+        printer: Printer,
+    ) -> Self {
+        Self {
+            options,
+            sources,
+            input,
+            printer,
+            marks: Vec::new(),
+        }
+    }
+
     /// A match, which is an error if the directive is a NOT.
     #[inline]
     pub(super) fn matched(
@@ -74,7 +89,6 @@ impl<'a> Reporter<'a> {
     }
 
     /// No match in `range`, which is an error unless the directive is a sound NOT.
-    #[inline]
     pub(super) fn missed(
         &mut self,
         matcher: &Matcher,
@@ -83,23 +97,10 @@ impl<'a> Reporter<'a> {
         range: Range<usize>,
         miss: Miss,
     ) {
-        if directive.kind != Kind::Not
-            || self.options.very_verbose
-            || matches!(miss, Miss::Invalid(_))
-        {
-            self.report_miss(matcher, directive, repetition, range, miss);
-        }
-    }
-
-    fn report_miss(
-        &mut self,
-        matcher: &Matcher,
-        directive: &'a Directive<'a>,
-        repetition: u32,
-        range: Range<usize>,
-        miss: Miss,
-    ) {
         let is_expected = directive.kind != Kind::Not;
+        if !is_expected && !self.options.very_verbose && matches!(miss, Miss::NotFound) {
+            return;
+        }
         let start = range.start;
         let notes = substitution_notes(matcher, directive, start);
         if let Miss::Invalid(faults) = miss {
