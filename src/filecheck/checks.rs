@@ -69,6 +69,10 @@ impl Directive<'_> {
         }
     }
 
+    pub(super) fn is_plain_text(&self) -> bool {
+        self.parts.is_empty() && !self.is_full_line
+    }
+
     /// Whether it matches at one place in order, where NOT and DAG lie between such places.
     pub(super) fn is_ordered(&self) -> bool {
         !matches!(self.kind, Kind::Not | Kind::Dag)

@@ -68,11 +68,11 @@ impl<'a> Matcher<'a> {
         range: Range<usize>,
     ) -> Result<Range<usize>, Miss<'a>> {
         let text = &self.input.text[range.clone()];
-        let is_plain_text = self.checks.parts(directive).is_empty() && !directive.is_full_line;
+
         let found = match directive.kind {
             Kind::End => Some(text.len()..text.len()),
             Kind::Empty => empty_line(text).map(|at| at..at),
-            _ if is_plain_text && !self.options.ignore_case => {
+            _ if directive.is_plain_text() && !self.options.ignore_case => {
                 find_text(text, directive.text).map(|at| at..at + directive.text.len())
             }
             _ => self.search(directive, range.clone())?,

@@ -2,6 +2,8 @@
 
 use std::ops::Range;
 
+use foldhash::HashMap;
+
 use super::checks::Directive;
 use super::matcher::{Matcher, Miss};
 use super::mismatch::{self, Mismatch};
@@ -30,6 +32,8 @@ pub(super) struct Verifier<'a, 'r> {
     open_nots: Vec<&'a Directive<'a>>,
     /// The matches of the current DAG group, in order.
     claimed: Vec<Range<usize>>,
+    /// For plain text that the group repeats, where it last matched. No earlier place is free.
+    repeated: HashMap<&'a [u8], usize>,
 }
 
 impl<'a, 'r> Verifier<'a, 'r> {
@@ -38,7 +42,7 @@ impl<'a, 'r> Verifier<'a, 'r> {
         reporter: &'r mut Reporter<'a>,
         wants_mismatch: bool,
     ) -> Self {
-        let (open_nots, claimed) = Default::default();
+        let (open_nots, claimed, repeated) = Default::default();
         Self {
             matcher,
             reporter,
@@ -47,6 +51,7 @@ impl<'a, 'r> Verifier<'a, 'r> {
             searches: 0,
             open_nots,
             claimed,
+            repeated,
         }
     }
 
@@ -163,6 +168,7 @@ impl<'a, 'r> Verifier<'a, 'r> {
                 continue;
             }
             self.claimed.clear();
+            self.repeated.clear();
             for directive in group {
                 self.claim(directive, range.clone())?;
             }
@@ -174,6 +180,11 @@ impl<'a, 'r> Verifier<'a, 'r> {
 
     /// Finds the first match of a DAG directive that overlaps no other of its group.
     fn claim(&mut self, directive: &'a Directive<'a>, mut range: Range<usize>) -> Result<(), Halt> {
+        let group_start = range.start;
+        let can_resume = directive.is_plain_text() && !self.reporter.options.very_verbose;
+        if can_resume && let Some(&at) = self.repeated.get(directive.text) {
+            range.start = at;
+        }
         let mut passed = 0;
         loop {
             let found = self.require(directive, 1, range.clone())?;
@@ -194,6 +205,9 @@ impl<'a, 'r> Verifier<'a, 'r> {
                 continue;
             } else {
                 self.claimed.insert(passed, found.clone());
+                if can_resume && range.start > group_start {
+                    self.repeated.insert(directive.text, found.start);
+                }
             }
             self.reporter.matched(&self.matcher, directive, 1, found);
             return Ok(());

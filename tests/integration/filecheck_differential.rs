@@ -283,6 +283,18 @@ fn directives() {
 }
 
 #[test]
+fn dag_groups_that_repeat_themselves() {
+    let line = one_of(&["a", "a", "aa", "ab", "ba", "{{a+}}", "{{b?}}"])
+        .prop_map(|pattern| format!("CHECK-DAG: {pattern}\n"));
+    agrees_with_llvm(cases(
+        joined(line, 3..14, ""),
+        "[aaab\n]{10,40}",
+        &["-v"],
+        &[],
+    ));
+}
+
+#[test]
 fn check_file_syntax() {
     let fragment = one_of(&[
         "CHECK",
