@@ -83,7 +83,7 @@ fn word(rest: &mut &str) -> Result<Word, String> {
                 quoted(&mut chars, quote, &mut text)?;
                 quotes_glob |= text[start..].contains(['*', '?']);
             }
-            Some('\\') => text.extend(chars.next()),
+            Some('\\') => text.push(chars.next().ok_or("the command ends with `\\`")?),
             Some(c) => {
                 is_glob |= matches!(c, '*' | '?');
                 text.push(c);
@@ -103,23 +103,18 @@ fn word(rest: &mut &str) -> Result<Word, String> {
     })
 }
 
-/// Reads up to the closing quote. As in lit, the end of the line closes it too.
+/// Reads up to and including the closing quote.
 fn quoted(chars: &mut Chars, quote: char, text: &mut String) -> Result<(), String> {
-    while let Some(c) = chars.next().filter(|&c| c != quote) {
-        if c != '\\' {
-            text.push(c);
-            continue;
-        }
-        match chars
-            .clone()
-            .next()
-            .ok_or("the line ends with `\\` inside quotes")?
-        {
-            '"' | '\\' | '$' if quote == '"' => text.extend(chars.next()),
+    while let Some(c) = chars.next() {
+        match c {
+            _ if c == quote => return Ok(()),
+            '\\' if quote == '"' && chars.as_str().starts_with(['"', '\\', '$']) => {
+                text.extend(chars.next());
+            }
             _ => text.push(c),
         }
     }
-    Ok(())
+    Err(format!("a `{quote}` is not closed"))
 }
 
 /// Wildcards that came from a substituted path match only themselves.

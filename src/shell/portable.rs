@@ -60,7 +60,6 @@ fn has_plain_characters(text: &str) -> bool {
     });
     // A quoted number before `>` is a descriptor to lit and a word to bash.
     all_plain
-        && quote.is_none()
         && !["'>", "\">", "%{readfile:"]
             .iter()
             .any(|odd| text.contains(odd))

@@ -14,8 +14,8 @@ fn words(text: &str) -> Vec<String> {
 #[test]
 fn quotes_and_escapes() {
     assert_eq!(
-        words(r#"a"b c"'d "e' x\ y "\$\"\n" \z 'open"#),
-        ["ab cd \"e", "x y", "$\"\\n", "\\z", "open"]
+        words(r#"a"b c"'d "e' x\ y "\$\"\n" \z '\'"#),
+        ["ab cd \"e", "x y", "$\"\\n", "\\z", "\\"]
     );
 }
 
@@ -34,7 +34,9 @@ fn operators_need_no_spaces() {
 
 #[test]
 fn malformed_lines() {
-    for text in ["| a", "a |", "a ;", "a >", "> a", "'' a", "a x*'*'"] {
+    for text in [
+        "| a", "a |", "a ;", "a >", "> a", "'' a", "a x*'*'", "a 'b | c", "a \"b", "a b\\",
+    ] {
         assert!(Line::parse(text).is_err(), "{text}");
     }
 }
