@@ -30,8 +30,16 @@ pub(super) struct Commands {
 impl<'a> Case<'a> {
     pub(super) fn read(test: &'a Test, options: &'a Options) -> Result<Self> {
         let source = test.source();
-        let contents =
-            std::fs::read(&source).map_err(|error| Diagnostic::io("read", &source, &error));
+        let contents = match source.to_str() {
+            Some(_) => {
+                std::fs::read(&source).map_err(|error| Diagnostic::io("read", &source, &error))
+            }
+            None => Err(
+                Diagnostic::error("a RUN line cannot hold this path, which is not UTF-8")
+                    .in_file(&source)
+                    .help("rename it"),
+            ),
+        };
         let parsed = contents.and_then(|contents| match Script::parse(&contents) {
             Ok(script) => Ok((script, contents)),
             Err(error) => Err(error.in_test(&source, &contents)),

@@ -82,19 +82,35 @@ pub(super) fn expand(word: &Word, cwd: &Path) -> Vec<String> {
     }
 }
 
+/// Goes part by part. The `glob` crate's own walk panics on a name that is not UTF-8.
 fn matches(pattern: &str, cwd: &Path) -> Vec<String> {
-    let pattern = Path::new(&glob::Pattern::escape(&cwd.to_string_lossy())).join(pattern);
-    let pattern = pattern.to_string_lossy();
-    let options = glob::MatchOptions {
-        require_literal_leading_dot: true,
-        ..glob::MatchOptions::new()
+    let start = if pattern.starts_with('/') {
+        "/".as_ref()
+    } else {
+        cwd
     };
-    let found = glob::glob_with(&pattern, options)
-        .into_iter()
-        .flatten()
-        .flatten();
-    let slash = if pattern.ends_with('/') { "/" } else { "" };
-    found
-        .map(|path| format!("{}{slash}", path.display()))
+    let step = |folders: Vec<PathBuf>, part| {
+        folders
+            .iter()
+            .flat_map(|folder| entries(folder, part))
+            .collect()
+    };
+    (pattern.split('/').fold(vec![start.to_owned()], step).iter())
+        .filter(|path| path.symlink_metadata().is_ok())
+        .map(|path| path.to_string_lossy().into_owned())
+        .collect()
+}
+
+/// The paths in `folder` that one part of a pattern stands for.
+fn entries(folder: &Path, part: &str) -> Vec<PathBuf> {
+    let pattern = glob::Pattern::new(part).ok();
+    let Some(pattern) = pattern.filter(|_| part.contains(['*', '?', '['])) else {
+        return vec![folder.join(part)];
+    };
+    let is_match =
+        |name: &str| (part.starts_with('.') || !name.starts_with('.')) && pattern.matches(name);
+    (folder.read_dir().into_iter().flatten().flatten())
+        .filter(|entry| is_match(&entry.file_name().to_string_lossy()))
+        .map(|entry| entry.path())
         .collect()
 }

@@ -1,6 +1,8 @@
 //! Runs that are stopped, flooded or starved. A process that should have been ended sleeps far
 //! longer than any test waits.
 
+use std::ffi::OsStr;
+use std::os::unix::ffi::OsStrExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
@@ -213,4 +215,22 @@ fn two_runs_at_once_have_their_own_folders() {
             assert!(run.wait().unwrap().success());
         }
     }
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_name_that_is_not_utf8_troubles_only_its_own_test() {
+    let project = Project::new();
+    project.write("a.test", "RUN: ls -d %S/a* %S/*/ %S/s?b/* | count 3");
+    project.write("sub/shown", "");
+    project.write("sub/.hidden", "");
+    let name = OsStr::from_bytes(b"\xff.test");
+    std::fs::write(project.root().join(name), "RUN: not cat %s").unwrap();
+    project
+        .call(". --ptxas=none -o r.json")
+        .says("is not UTF-8");
+    assert_eq!(
+        project.verdicts("r.json"),
+        "a.test PASS, \u{fffd}.test UNRESOLVED"
+    );
 }
