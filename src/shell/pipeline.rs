@@ -119,7 +119,7 @@ fn in_memory<E>(
             Stderr::WithStdout => None,
             Stderr::Piped => spare,
         };
-        let finished = (program.body)(&mut Streams {
+        let finished = program.run(&mut Streams {
             group,
             stdin,
             stdout,
@@ -182,7 +182,7 @@ fn with_pipes<E: Send>(
         for (at, (program, mut streams, unread, running)) in wired.into_iter().enumerate() {
             let done = &done;
             threads.push(std::thread::Builder::new().spawn_scoped(scope, move || {
-                let finished = (program.body)(&mut streams);
+                let finished = program.run(&mut streams);
                 done[at].store(true, Ordering::Release);
                 drop((streams, running));
                 // lit reads what a stage left unread, so no writer ever sees a closed pipe.

@@ -62,6 +62,15 @@ impl<'a, E> Program<'a, E> {
             body: Box::new(move |streams| Ok((body(streams)?, None))),
         }
     }
+
+    /// A stage that is stopped counts as killed, as it is by lit, whatever status it leaves with.
+    pub(super) fn run(self, streams: &mut Streams) -> io::Result<(Exit, Option<E>)> {
+        let finished = (self.body)(streams);
+        match streams.group.is_cancelled() {
+            true => Ok((Exit::Signal(libc::SIGKILL), None)),
+            false => finished,
+        }
+    }
 }
 
 /// How the `not` and `!` before a command change its result.

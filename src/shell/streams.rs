@@ -3,6 +3,7 @@
 use std::fs::File;
 use std::io::{self, Cursor, Read, Write};
 use std::os::fd::AsFd;
+use std::os::unix::fs::OpenOptionsExt;
 use std::path::Path;
 
 use crate::process::{Capture, Command, Exit, Group, Interruptible, Output};
@@ -52,7 +53,7 @@ impl Streams<'_> {
         if is_stdin(path) {
             self.read_stdin()
         } else {
-            read_file(&File::open(path)?, self.group)
+            read_file(&open(path)?, self.group)
         }
     }
 
@@ -124,6 +125,14 @@ pub(super) fn is_stdin(path: &Path) -> bool {
     ["/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"]
         .iter()
         .any(|name| path == Path::new(name))
+}
+
+/// Does not wait for the writer of a named pipe, since nothing could stop that. Reading does.
+pub(super) fn open(path: &Path) -> io::Result<File> {
+    File::options()
+        .read(true)
+        .custom_flags(libc::O_NONBLOCK)
+        .open(path)
 }
 
 fn read_file(file: &File, group: &Group) -> io::Result<Vec<u8>> {

@@ -72,6 +72,23 @@ fn a_timeout_ends_processes_their_strays_and_builtins() {
 }
 
 #[test]
+fn what_a_timeout_stops_cannot_pass() {
+    let project = Project::new();
+    project.write(
+        "a.test",
+        "RUN: sh -c 'trap \"exit 0\" TERM; sleep 600 & wait'",
+    );
+    project.write("b.test", "RUN: not cat /dev/zero > /dev/null");
+    project.write("c.test", "RUN: mkfifo %t && not FileCheck %t");
+    project.write("d.test", "RUN: mkfifo %t && cat %t");
+    project.call(". --ptxas=none --timeout=1 -j4 -o r.json");
+    assert_eq!(
+        project.verdicts("r.json"),
+        "a.test TIMEOUT, b.test TIMEOUT, c.test TIMEOUT, d.test TIMEOUT"
+    );
+}
+
+#[test]
 fn an_interrupted_run_ends_its_tests_and_still_reports() {
     for signal in [Signal::INT, Signal::TERM] {
         let project = with_sleeper();

@@ -8,7 +8,7 @@ use super::options::Parsed;
 use crate::diagnostic::describe;
 use crate::process::{Exit, Interruptible};
 use crate::shell::Streams;
-use crate::shell::streams::is_stdin;
+use crate::shell::streams::{is_stdin, open};
 
 /// Unlike the system's, it takes `-` for a file name, and `-v` applies only to files.
 pub(super) fn cat(args: &[String], cwd: &Path, streams: &mut Streams) -> io::Result<Exit> {
@@ -22,7 +22,7 @@ pub(super) fn cat(args: &[String], cwd: &Path, streams: &mut Streams) -> io::Res
     let visibly = parsed.has("v") || parsed.has("show-nonprinting");
     for name in parsed.operands {
         let path = cwd.join(name);
-        let file = (!is_stdin(&path)).then(|| File::open(&path)).transpose();
+        let file = (!is_stdin(&path)).then(|| open(&path)).transpose();
         if let Err(error) = file.and_then(|file| copy(file.as_ref(), visibly, streams)) {
             return streams.complain(format!("cat: {}: '{name}'", describe(&error)));
         }
