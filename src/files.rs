@@ -35,6 +35,18 @@ pub(crate) fn replace_unchanged(path: &Path, old: &[u8], new: &[u8]) -> Result<(
     write_atomically(path, new).map_err(|error| Diagnostic::io("write", path, &error))
 }
 
+/// Deletes a file or a whole folder, even one in which a test took its own permissions away.
+pub(crate) fn remove_all(path: &Path) -> io::Result<()> {
+    if !path.symlink_metadata()?.is_dir() {
+        return fs::remove_file(path);
+    }
+    fs::remove_dir_all(path).or_else(|_| {
+        fs::set_permissions(path, Permissions::from_mode(0o700))?;
+        fs::read_dir(path)?.try_for_each(|entry| remove_all(&entry?.path()))?;
+        fs::remove_dir(path)
+    })
+}
+
 /// The ending of the first line, for lines that are added to a text.
 pub(crate) fn line_ending(text: &[u8]) -> &'static str {
     match memchr::memchr(b'\n', text) {

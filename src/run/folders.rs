@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 
 use super::{Options, Plan, Release};
 use crate::diagnostic::{Diagnostic, Result};
+use crate::files;
 use crate::suite::Origin;
 
 /// The folders of a run, locked until it is dropped.
@@ -77,7 +78,7 @@ impl Folders {
     pub(super) fn discard(self) {
         if let Some(folder) = &self.disposable {
             // The next run that takes the folder tries again.
-            let _ = fs::remove_dir_all(folder);
+            let _ = files::remove_all(folder);
         }
     }
 }
@@ -96,13 +97,10 @@ impl Roots {
 
 /// An empty folder in the cache, where what failed tests wrote lasts until the next run.
 fn fresh(locks: &mut Vec<File>) -> io::Result<PathBuf> {
-    let in_cache = crate::files::cache_folder().and_then(|cache| {
+    let in_cache = files::cache_folder().and_then(|cache| {
         let folder = first_free(&cache.join("output/run"), locks).ok()?;
         for entry in fs::read_dir(&folder).ok()? {
-            let path = entry.ok()?.path();
-            fs::remove_file(&path)
-                .or_else(|_| fs::remove_dir_all(&path))
-                .ok()?;
+            files::remove_all(&entry.ok()?.path()).ok()?;
         }
         Some(folder)
     });

@@ -3,6 +3,8 @@
 
 use std::ffi::OsStr;
 use std::os::unix::ffi::OsStrExt;
+use std::os::unix::fs::{MetadataExt, PermissionsExt};
+use std::os::unix::process::CommandExt;
 use std::path::Path;
 use std::process::{Child, Command, Stdio};
 use std::time::Duration;
@@ -250,4 +252,37 @@ fn a_name_that_is_not_utf8_troubles_only_its_own_test() {
         project.verdicts("r.json"),
         "a.test PASS, \u{fffd}.test UNRESOLVED"
     );
+}
+
+#[test]
+fn folders_that_a_test_locked_are_still_deleted() {
+    let project = Project::new();
+    let lock = "mkdir -p $0/a/b && chmod 0 $0/a";
+    project.write(
+        "a.test",
+        format!("RUN: sh -c '{lock}' %t && sh -c 'cd $TMPDIR && {lock}' x"),
+    );
+    let (ptxlit, scratch) = (
+        project.root().join("ptxlit"),
+        project.root().join("scratch"),
+    );
+    // A process of its own writes the copy, so that no child of this one has it open.
+    Ran::of(Command::new("cp").arg(PTXLIT).arg(&ptxlit)).exits(0);
+    std::fs::create_dir(&scratch).unwrap();
+    let mut command = project.isolated(ptxlit.to_str().unwrap());
+    // Permissions do not bind root.
+    if scratch.metadata().unwrap().uid() == 0 {
+        for folder in [&scratch, project.root().parent().unwrap()] {
+            std::fs::set_permissions(folder, PermissionsExt::from_mode(0o777)).unwrap();
+        }
+        command.uid(65534);
+    }
+    Ran::of(
+        command
+            .args(["a.test", "--ptxas=none"])
+            .env("TMPDIR", &scratch),
+    )
+    .exits(0);
+    assert_eq!(scratch.read_dir().unwrap().count(), 0);
+    assert!(!project.cache().join("output/run").exists());
 }

@@ -33,6 +33,7 @@ impl Drop for Temporary {
     fn drop(&mut self) {
         if let Some(folder) = &self.0 {
             process::kill_marked("TEMPDIR", folder.path().as_os_str());
+            let _ = crate::files::remove_all(folder.path());
         }
     }
 }
