@@ -68,7 +68,7 @@ pub fn run_lines(data: &[u8]) {
 /// `data` is a command line, which is parsed and shown, and never run.
 pub fn shell_line(data: &[u8]) {
     let text = data.to_str_lossy();
-    let _ = (means_the_same_in_bash(&text), for_posix_shell(&text));
+    let _ = (means_the_same_in_bash(&text, true), for_posix_shell(&text));
     for stage in Line::parse(&text).unwrap_or_default().stages() {
         let _ = (stage.to_string(), stage.tool());
     }

@@ -19,6 +19,9 @@ const MARKER: &str = "# ptxlit: command ";
 /// The lines before the last that bash reached have an empty transcript, and it has the whole.
 pub(super) fn run(runner: &Runner, mut session: Session, temp_stem: &Path) -> Attempt {
     let file = temp_stem.with_added_extension("script");
+    // As in lit, the tests' PATH need not have it.
+    let shell = which::which("bash").unwrap_or_else(|_| "/bin/sh".into());
+    let command = format!("{} {}", quote(&shell), quote(&file));
     let bare = |passed| Transcript {
         passed,
         pipelines: Vec::new(),
@@ -26,19 +29,14 @@ pub(super) fn run(runner: &Runner, mut session: Session, temp_stem: &Path) -> At
     };
     let line = std::fs::write(&file, script(runner, session.pipefail))
         .map_err(|error| Diagnostic::io("write", &file, &error))
-        .and_then(|()| Line::parse(&format!("bash {}", quote(&file))).map_err(Diagnostic::error));
-    let transcript = match line {
+        .and_then(|()| Line::parse(&command).map_err(Diagnostic::error));
+    let mut transcript = match line {
         Ok(line) => session.run(&line, runner.tools, runner.group, LAST_LINGER),
         Err(error) => bare(Err(Abort::Unresolved(error))),
     };
-    let stderr = transcript
-        .pipelines
-        .iter()
-        .flatten()
-        .flat_map(|record| record.stderr.lines());
-    let mut marked =
-        stderr.filter_map(|line| line.rsplit_once_str(MARKER)?.1.to_str().ok()?.parse().ok());
-    let transcripts = (0..marked.next_back().unwrap_or(0).min(runner.lines.len() - 1))
+    let record = transcript.pipelines.iter_mut().flatten().next();
+    let reached = record.map_or(0, |record| take_markers(&mut record.stderr));
+    let transcripts = (0..reached.min(runner.lines.len() - 1))
         .map(|_| bare(Ok(true)))
         .chain([transcript]);
     let runs = runner
@@ -54,9 +52,29 @@ pub(super) fn run(runner: &Runner, mut session: Session, temp_stem: &Path) -> At
     Attempt::single(runs.collect(), session)
 }
 
+/// Removes the markers, and returns the index in the last.
+fn take_markers(stderr: &mut Vec<u8>) -> usize {
+    let mut reached = 0;
+    for line in std::mem::take(stderr).lines_with_terminator() {
+        let (printed, index) = line.rsplit_once_str(MARKER).unwrap_or((line, b""));
+        stderr.extend(printed);
+        reached = index.trim().to_str_lossy().parse().unwrap_or(reached);
+    }
+    reached
+}
+
 /// One `&&` chain, as lit makes, so that a construct cannot span RUN lines here either.
 fn script(runner: &Runner, pipefail: bool) -> String {
     let mut script = String::from(if pipefail { "set -o pipefail\n:" } else { ":" });
+    if let (false, Ok(ptxlit)) = (
+        runner.tools.options.external_filecheck,
+        std::env::current_exe(),
+    ) {
+        script.insert_str(
+            0,
+            &format!("FileCheck() {{ {} filecheck \"$@\"; }}\n", quote(&ptxlit)),
+        );
+    }
     for (index, line) in runner.lines.iter().enumerate() {
         let command = match read_files(&for_posix_shell(&line.line.command)) {
             empty if empty.is_empty() => ":".into(),

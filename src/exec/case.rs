@@ -188,7 +188,7 @@ impl<'a> Case<'a> {
         let need_bash = self.test.config.wants_bash
             && !lines
                 .iter()
-                .all(|line| means_the_same_in_bash(&line.command));
+                .all(|line| means_the_same_in_bash(&line.command, self.test.config.pipefail));
         let prepare = |line: RunLine| {
             let parsed = if need_bash {
                 Ok(Line::default())

@@ -232,6 +232,11 @@ impl Cell<'_> {
         }
         let mut env = (*config.environment).clone();
         env.insert("LIT_CURRENT_TESTCASE".into(), name.into());
+        env.extend(
+            config
+                .wants_bash
+                .then(|| ("PWD".into(), cwd.clone().into())),
+        );
         let mut session = Session::new(cwd, Arc::new(env));
         session.pipefail = config.pipefail;
         session.dialect = if config.wants_bash {

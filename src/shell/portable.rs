@@ -9,7 +9,7 @@ const BASH_WORDS: &str = ". : alias bg bind break builtin caller case cd command
     printf pushd pwd read readarray readonly return select set shift shopt source suspend test then \
     time times trap type typeset ulimit umask unalias unset until wait while";
 
-/// Programs that read all their input. Under bash, the writer to any other may die of SIGPIPE.
+/// Programs that read all their input if they pass. Under bash, the writer to any other may die of SIGPIPE.
 const READERS: [&str; 7] = [
     "FileCheck",
     "count",
@@ -22,13 +22,15 @@ const READERS: [&str; 7] = [
 
 /// Whether `text` passes or fails under bash just as here, in [`super::Dialect::Bash`].
 /// In doubt the answer is no.
-pub(crate) fn means_the_same_in_bash(text: &str) -> bool {
+pub(crate) fn means_the_same_in_bash(text: &str, pipefail: bool) -> bool {
     let is_plain = |(operator, stages): &(&str, Vec<Simple>), at: usize| {
-        // After `||` or `;` bash goes on from a fault that ends the test here.
+        // After `||`, `;` or a lax `|`, bash goes on from a fault that ends the test here.
         (at == 0 || *operator == "&&")
+            && (pipefail || stages.len() == 1)
             && stages.iter().all(is_plain_stage)
             && stages[1..].iter().all(|stage| {
                 READERS.contains(&stage.tool())
+                    && stage.command().len() == stage.words.len()
                     && stage
                         .redirects
                         .iter()
@@ -69,6 +71,8 @@ fn is_plain_stage(stage: &Simple) -> bool {
     let name = stage.words[0].text.as_str();
     let is_program = !name.contains('=')
         && !BASH_WORDS.split(' ').any(|word| word == name)
+        // Only a shell runs a script that has no `#!`.
+        && !name.ends_with(".sh")
         && (!name.contains('/') || name.starts_with(['/', '.']));
     let is_odd_echo = name == "echo"
         && stage

@@ -48,7 +48,7 @@ fn only_plain_lines_stand_in_for_bash() {
         "rm -rf t && not opt a > /dev/null",
         "",
     ] {
-        assert!(means_the_same_in_bash(text), "{text}");
+        assert!(means_the_same_in_bash(text, true), "{text}");
     }
     let different = [
         "A=1 llc",
@@ -68,9 +68,12 @@ fn only_plain_lines_stand_in_for_bash() {
         "echo 'a",
         "echo -e 'a\\n'",
         "a & b",
+        "a | not FileCheck b",
+        "./a.sh",
     ];
+    assert!(!means_the_same_in_bash("a | count 0", false));
     for text in different {
-        assert!(!means_the_same_in_bash(text), "{text}");
+        assert!(!means_the_same_in_bash(text, true), "{text}");
     }
 }
 

@@ -182,13 +182,20 @@ fn the_external_shell() {
     project.write("b.test", "RUN: true\nRUN: yes | head -1\nRUN: true");
     project.write("c.test", "RUN: cat -n %s > %t && echo a > %t 2> /dev/null");
     project.write("d.test", "RUN: true < missing");
+    project.write("e.test", "RUN: printenv PWD");
+    project.write("f/lit.local.cfg", "config.environment['PATH'] = '/nowhere'");
+    project.write("f/g.test", "RUN: true; true");
     both_give(
         &project,
         &["."],
-        "a.test PASS, b.test FAIL, c.test PASS, d.test FAIL",
+        "a.test PASS, b.test FAIL, c.test PASS, d.test FAIL, e.test PASS, f/g.test PASS",
     );
     let Some(lit) = support::lit() else { return };
-    Ran::of(ptxlit(&project, &lit).arg("b.test")).says("b.test:2: RUN: yes | head -1");
+    Ran::of(ptxlit(&project, &lit).arg("b.test"))
+        .says("b.test:2: RUN: yes | head -1")
+        .never_says("# ptxlit");
+    project.write("f/g.test", "RUN: (echo a) | FileCheck %s\nCHECK: a");
+    Ran::of(ptxlit(&project, &lit).arg("f")).exits(0);
     Ran::of(ptxlit(&project, &lit).args(["c.test", "-a"])).says("# executed command: cat -n");
 }
 
