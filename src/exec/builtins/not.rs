@@ -51,7 +51,7 @@ pub(super) fn program<'a>(
     let body = program.body;
     let negated = Program::builtin(move |streams| {
         // LLVM takes the statuses that a shell gives for a failed start to be crashes.
-        let crash = match body(streams)?.0 {
+        let crash = match body(streams).map_or(Exit::Code(126), |(exit, _)| exit) {
             Exit::Code(126) => "Program could not be executed".into(),
             Exit::Code(127) => "No such file or directory".into(),
             signal @ Exit::Signal(_) => format!("the command {signal}"),
