@@ -53,6 +53,8 @@ impl Paths<'_> {
             "fs-sep" | "fs-src-root" | "fs-tmp-root" => "/".into(),
             "s:basename" => word(self.source.file_name()?),
             "s:stem" => word(self.source.file_stem()?),
+            // What `%T` becomes in the suite of a lit that still has it.
+            "folder of t" => word(self.temp_stem.parent()?),
             "t:stem" => word(self.temp_stem.file_name()?),
             _ => match name
                 .split_once(':')

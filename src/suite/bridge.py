@@ -129,6 +129,22 @@ def foreign_format(test_format: Any) -> str | None:
     return None if is_shell else kind.__name__
 
 
+def substitutions(config: Any) -> list[tuple[str, str, bool]]:
+    """Each pattern and replacement, and whether the replacement refers to groups."""
+    pairs = [*getattr(config.test_format, "extra_substitutions", []), *config.substitutions]
+    expands_groups = False
+    if not isinstance(config, PlainConfig):
+        # Tests that come with an older lit count on its ways.
+        expands_groups = sys.modules["lit.TestRunner"].applySubstitutions(["a"], [("(a)", r"\1")]) == ["a"]
+        if sys.modules["lit"].__versioninfo__ < (22,):
+            pairs.append((r"%/?T|%{/?T:real}|%{/T:regex_replacement}", "%{folder of t}"))
+
+    def uses_groups(text: Any) -> bool:
+        return type(text).__name__ == "SubstituteCaptures" or (expands_groups and "\\" in str(text))
+
+    return [(getattr(pattern, "pattern", pattern), str(text), uses_groups(text)) for pattern, text in pairs]
+
+
 def describe(config: Any, lit_config: Any) -> Data:
     def setting(name: str) -> Any:
         return getattr(config, name, None)
@@ -137,7 +153,6 @@ def describe(config: Any, lit_config: Any) -> Data:
         return os.path.realpath(setting(name)) if setting(name) else None
 
     test_format, group = config.test_format, setting("parallelism_group")
-    substitutions = [*getattr(test_format, "extra_substitutions", []), *config.substitutions]
     finds_tests = test_format is not None or isinstance(config, PlainConfig)
     return {
         "name": str(config.name),
@@ -150,9 +165,7 @@ def describe(config: Any, lit_config: Any) -> Data:
         "unsupported": bool(config.unsupported),
         "features": [name for name in config.available_features if isinstance(name, str)],
         "limit_to_features": list(setting("limit_to_features") or []),
-        "substitutions": [
-            (pattern, str(text), type(text).__name__ == "SubstituteCaptures") for pattern, text in substitutions
-        ],
+        "substitutions": substitutions(config),
         "recursion_limit": setting("recursiveExpansionLimit"),
         "environment": {name: str(value) for name, value in config.environment.items()},
         "preamble": list(getattr(test_format, "preamble_commands", [])),
@@ -190,7 +203,7 @@ def main() -> None:
     bridge = Bridge()
     with open(channel, encoding="utf-8") as requests, open(os.dup(channel), "w", encoding="utf-8") as answers:
         for line in requests:
-            print(json.dumps(answer(bridge, json.loads(line))), file=answers, flush=True)
+            print(json.dumps(answer(bridge, json.loads(line)), default=str), file=answers, flush=True)
 
 
 main()

@@ -166,6 +166,19 @@ fn another_projects_settings() {
 }
 
 #[test]
+fn a_checkout_keeps_the_ways_of_its_own_lit() {
+    let Some(lit) = support::lit() else { return };
+    let project = Project::new();
+    project.write("a.test", "RUN: test %T/%basename_t.tmp = %t");
+    let settings = "import re\nconfig.substitutions.append((re.compile('%unused'), ''))\n";
+    project.write("lit.cfg.py", [SHTEST, settings].concat());
+    both_give(&project, &["."], "a.test FAIL");
+    let older = "import lit\nlit.__versioninfo__ = (21, 1, 0)";
+    project.write("lit.cfg.py", [SHTEST, older].concat());
+    Ran::of(ptxlit(&project, &lit).arg(".")).exits(0);
+}
+
+#[test]
 fn the_external_shell() {
     let project = Project::new();
     project.write(
