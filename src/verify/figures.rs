@@ -158,14 +158,23 @@ struct Module<'a> {
     is_separate: bool,
 }
 
-/// What a function can get to by calls, itself included.
+/// What a function can get to by calls, itself included. A call through a pointer can lead to
+/// any function whose address is taken.
 #[derive(Default)]
 struct Reach<'a> {
     functions: Vec<&'a Function<'a>>,
-    /// The frames of the deepest chain of calls.
+    /// The stack that each needs with its callees. `None` while it is being explored.
+    depths: HashMap<&'a str, Option<u64>>,
+    /// The frames of the deepest chain of calls by name.
     stack: u64,
     is_recursive: bool,
     calls_undefined: bool,
+}
+
+impl Reach<'_> {
+    fn any(&self, has: fn(&Function<'_>) -> bool) -> bool {
+        self.functions.iter().any(|function| has(function))
+    }
 }
 
 impl<'a> Module<'a> {
@@ -177,12 +186,26 @@ impl<'a> Module<'a> {
             .unwrap_or_default()
     }
 
-    /// A depth-first search, with a stack of its own since chains of calls can be long.
     fn reach(&self, root: &str, entry: Option<&Entry>) -> Reach<'a> {
         let mut reach = Reach::default();
-        // `None` while the function is on the path.
-        let mut depths: HashMap<&str, Option<u64>> = HashMap::default();
-        let mut pending = Vec::from_iter(self.outline.get(root).map(|function| (function, false)));
+        if let Some(function) = self.outline.get(root) {
+            self.explore(function, entry, &mut reach);
+            reach.stack = reach.depths[function.name].unwrap_or(0);
+        }
+        if reach.any(|function| function.calls_through_pointer) {
+            let functions = self.outline.functions.iter();
+            for pointee in
+                functions.filter(|function| function.is_address_taken && !function.is_kernel)
+            {
+                self.explore(pointee, entry, &mut reach);
+            }
+        }
+        reach
+    }
+
+    /// A depth-first search, with a stack of its own since chains of calls can be long.
+    fn explore(&self, root: &'a Function<'a>, entry: Option<&Entry>, reach: &mut Reach<'a>) {
+        let mut pending = vec![(root, false)];
         while let Some((function, is_explored)) = pending.pop() {
             let callees = function
                 .callees
@@ -190,25 +213,23 @@ impl<'a> Module<'a> {
                 .filter_map(|callee| self.outline.get(callee));
             if is_explored {
                 let deepest = callees
-                    .filter_map(|callee| *depths.get(callee.name)?)
+                    .filter_map(|callee| *reach.depths.get(callee.name)?)
                     .max()
                     .unwrap_or(0);
-                reach.stack = self
-                    .frame(function.name, entry)
-                    .stack
-                    .saturating_add(deepest);
-                depths.insert(function.name, Some(reach.stack));
-            } else if let Some(depth) = depths.get(function.name) {
+                let own = self.frame(function.name, entry).stack;
+                reach
+                    .depths
+                    .insert(function.name, Some(own.saturating_add(deepest)));
+            } else if let Some(depth) = reach.depths.get(function.name) {
                 reach.is_recursive |= depth.is_none();
             } else {
-                depths.insert(function.name, None);
+                reach.depths.insert(function.name, None);
                 reach.functions.push(function);
                 reach.calls_undefined |= callees.clone().count() < function.callees.len();
                 pending.push((function, true));
                 pending.extend(callees.map(|callee| (callee, false)));
             }
         }
-        reach
     }
 
     /// Each function that may run for `name`, with its frame.
@@ -218,56 +239,37 @@ impl<'a> Module<'a> {
         entry: Option<&'a Entry>,
         reach: &Reach<'a>,
     ) -> BTreeMap<&'a str, Frame> {
-        let is_indirect = reach
-            .functions
-            .iter()
-            .any(|function| function.calls_through_pointer);
-        let pointees = self
-            .outline
-            .functions
-            .iter()
-            .take_while(|_| is_indirect)
-            .filter(|function| function.is_address_taken && !function.is_kernel);
         // Such as the slow path of a division, which ptxas adds itself.
         let helpers = entry
             .into_iter()
             .flat_map(|entry| entry.frames.keys())
             .filter(|name| self.outline.get(name).is_none());
-        let names = reach
-            .functions
-            .iter()
-            .copied()
-            .chain(pointees)
-            .map(|function| function.name);
+        let names = reach.functions.iter().map(|function| function.name);
         let names = names.chain(helpers.map(String::as_str)).chain([name]);
         names.map(|name| (name, self.frame(name, entry))).collect()
     }
 
     fn kernel(&self, name: &'a str, entry: Option<&'a Entry>, reach: &Reach<'a>) -> Kernel {
-        let any =
-            |has: fn(&Function<'_>) -> bool| reach.functions.iter().any(|function| has(function));
         let linked = |needs_linker: bool| {
             (self.is_separate && needs_linker).then_some(Bound::SeparateCompilation)
         };
-        let is_indirect = any(|function| function.calls_through_pointer);
-        let calls = is_indirect || any(|function| !function.callees.is_empty());
+        let is_indirect = reach.any(|function| function.calls_through_pointer);
+        let calls = is_indirect || reach.any(|function| !function.callees.is_empty());
         let unknown_callee = linked(is_indirect || reach.calls_undefined);
         let stack_bound = (reach.is_recursive.then_some(Bound::Recursion))
             .or(is_indirect.then_some(Bound::IndirectCall))
-            .or(any(|function| function.grows_stack).then_some(Bound::Alloca))
+            .or(reach
+                .any(|function| function.grows_stack)
+                .then_some(Bound::Alloca))
             .or(linked(calls));
-        let shared_bound = (any(|function| function.uses_dynamic_shared)
+        let shared_bound = (reach
+            .any(|function| function.uses_dynamic_shared)
             .then_some(Bound::DynamicShared))
-        .or(linked(calls || any(|function| function.uses_outer_shared)));
+        .or(linked(
+            calls || reach.any(|function| function.uses_outer_shared),
+        ));
 
         let frames = self.frames(name, entry, reach);
-        let spilled = |frame: &Frame| {
-            if frame.spill_stores > 0 {
-                frame.spill_stores
-            } else {
-                frame.spill_loads
-            }
-        };
         let cumulative = entry.map_or(0, |entry| entry.cumulative_stack);
         let figures = [
             (
@@ -277,7 +279,7 @@ impl<'a> Module<'a> {
             ),
             (
                 Resource::Spills,
-                Some(frames.values().map(spilled).sum()),
+                Some(frames.values().map(Frame::spilled).sum()),
                 unknown_callee,
             ),
             (
@@ -298,7 +300,7 @@ impl<'a> Module<'a> {
         ];
         let callees = frames
             .iter()
-            .filter(|&(&callee, frame)| callee != name && spilled(frame) > 0);
+            .filter(|&(&callee, frame)| callee != name && frame.spilled() > 0);
         Kernel {
             name: name.into(),
             demangled: demangle(name),
@@ -321,7 +323,7 @@ impl<'a> Module<'a> {
                 .collect(),
             spill_loads: frames.values().map(|frame| frame.spill_loads).sum(),
             spilling_callees: callees
-                .map(|(callee, frame)| (demangle(callee), spilled(frame)))
+                .map(|(callee, frame)| (demangle(callee), frame.spilled()))
                 .collect(),
         }
     }

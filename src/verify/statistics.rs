@@ -12,6 +12,17 @@ pub(super) struct Frame {
     pub(super) spill_loads: u64,
 }
 
+impl Frame {
+    /// The stores or, so that a spill never shows as 0, the loads where ptxas lists only those.
+    pub(super) fn spilled(&self) -> u64 {
+        if self.spill_stores > 0 {
+            self.spill_stores
+        } else {
+            self.spill_loads
+        }
+    }
+}
+
 /// What follows "Compiling entry function".
 #[derive(Debug, Default)]
 pub(super) struct Entry {

@@ -53,6 +53,19 @@ fn a_pointer_can_lead_to_any_function_whose_address_is_taken() {
 }
 
 #[test]
+fn what_a_pointer_leads_to_counts_with_its_own_callees() {
+    let Some(project) = project() else { return };
+    let relay = ".func relay(.reg .u64 %p) { st.volatile.shared.u32 [launch_sized], 1; call descend, (%p); ret; }
+                 .visible .global .u64 table[1] = {relay};";
+    project.write("unbounded.ptx", project.read("unbounded.ptx") + relay);
+    project
+        .call("verify unbounded.ptx --kernel indirect --no-spills --max-shared 64")
+        .exits(1)
+        .says("it calls `descend`")
+        .says("at launch");
+}
+
+#[test]
 fn a_limit_is_the_most_that_is_allowed() {
     let Some(project) = project() else { return };
     project
