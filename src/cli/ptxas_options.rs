@@ -42,15 +42,24 @@ impl PtxasOptions {
         folders: &[PathBuf],
         cache: &Cache,
     ) -> Result<Vec<Ptxas>> {
-        let folders = &[&self.path, folders].concat();
-        ptxas::select(
+        self.search(
             Search {
-                asked: &self.ptxas,
                 configured,
                 folders,
-                install: self.install,
+                ..Search::default()
             },
             cache,
         )
+    }
+
+    /// Runs `search` with these options added to it.
+    pub(super) fn search(&self, search: Search<'_>, cache: &Cache) -> Result<Vec<Ptxas>> {
+        let search = Search {
+            asked: &self.ptxas,
+            folders: &[&self.path, search.folders].concat(),
+            install: self.install,
+            ..search
+        };
+        ptxas::select(search, cache)
     }
 }

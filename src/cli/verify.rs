@@ -9,7 +9,6 @@ use indicatif::ProgressBar;
 use super::ptxas_options::PtxasOptions;
 use super::status::Status;
 use crate::diagnostic::{Diagnostic, Result};
-use crate::ptxas::Spec;
 use crate::report::{self, ReportFile, github};
 use crate::verify::{self, Context, Finished, Format};
 
@@ -86,9 +85,7 @@ pub(super) fn in_context<T>(
         stdin: &|| verify::read_bounded(io::stdin()),
         group: None,
         cache: &cache,
-        select: &|configured: &[Spec], folders: &[PathBuf]| {
-            tools.select(configured, folders, &cache)
-        },
+        select: &|search| tools.search(search, &cache),
         progress: ProgressBar::no_length(),
     };
     let result = work(&context);

@@ -54,7 +54,7 @@ impl fmt::Display for Release {
 }
 
 /// The first one, two or three numbers of a release: `13`, `12.9` or `12.9.86`.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize)]
 #[serde(try_from = "String")]
 pub(crate) struct Wanted(Vec<u16>);
 

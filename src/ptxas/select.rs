@@ -14,6 +14,8 @@ const OVERRIDE: &str = "LLVM_PTXAS_EXECUTABLE";
 pub(crate) struct Search<'a> {
     /// `--ptxas`.
     pub(crate) asked: &'a [Spec],
+    /// What a `[[verify]]` table promises of a file. No variable may leave that unchecked.
+    pub(crate) declared: &'a [Spec],
     /// The suite's own choice, with its paths made [`Spec::relative_to`] its folder.
     pub(crate) configured: &'a [Spec],
     /// Where to look before `PATH`.
@@ -24,8 +26,11 @@ pub(crate) struct Search<'a> {
 
 /// The probed executables, in the order asked for and each once. Empty means none.
 pub(crate) fn select(search: Search<'_>, cache: &Cache) -> Result<Vec<Ptxas>> {
-    if !search.asked.is_empty() {
-        return search.resolve(search.asked, cache);
+    if let Some(specs) = [search.asked, search.declared]
+        .into_iter()
+        .find(|specs| !specs.is_empty())
+    {
+        return search.resolve(specs, cache);
     }
     if let Some(path) = toolchain::variable(OVERRIDE) {
         let blame = |error: Diagnostic| error.note(format!("{OVERRIDE} names it"));

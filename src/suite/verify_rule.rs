@@ -1,5 +1,6 @@
 //! The `[[verify]]` tables of `ptxlit.toml`, in which a library states what it supports.
 
+use std::collections::BTreeSet;
 use std::path::Path;
 
 use globset::GlobSet;
@@ -8,8 +9,9 @@ use serde::{Deserialize, Deserializer, de::Error};
 
 use super::Settings;
 use super::settings::{globs, one_or_more};
+use crate::diagnostic::Diagnostic;
 use crate::ptx::Arch;
-use crate::ptxas::Wanted;
+use crate::ptxas::{Spec, Wanted};
 
 /// One table. Where several cover a file, a later one overrides the keys that it sets.
 #[derive(Clone, Debug, Deserialize)]
@@ -45,6 +47,40 @@ impl Settings {
                 .any(|path| self.verify[index].files.is_match(path))
         };
         (0..self.verify.len()).filter(covers).collect()
+    }
+
+    /// An error for each table that asks something of files, and matches none on the disk.
+    pub(crate) fn unmatched_verify_rules(&self) -> Vec<Diagnostic> {
+        let mut unmatched: Vec<usize> = (0..self.verify.len())
+            .filter(|&index| self.verify[index].exclude != Some(true))
+            .collect();
+        let mut entries = walkdir::WalkDir::new(&self.folder)
+            .follow_links(true)
+            .into_iter()
+            .flatten();
+        while !unmatched.is_empty()
+            && let Some(entry) = entries.next()
+        {
+            if entry.file_type().is_file() {
+                let matched = self.verify_rules_for(entry.path());
+                unmatched.retain(|index| !matched.contains(index));
+            }
+        }
+        let error = |index: usize| {
+            Diagnostic::error(format!(
+                "the `files` of [[verify]] table {} match no file",
+                index + 1
+            ))
+            .in_file(&self.file())
+            .help("globs start at the folder of ptxlit.toml; `**/` reaches into subfolders")
+        };
+        unmatched.into_iter().map(error).collect()
+    }
+
+    /// The releases that any table names, oldest first.
+    pub(crate) fn declared_releases(&self) -> Vec<Spec> {
+        let wanted: BTreeSet<&Wanted> = self.verify.iter().flat_map(|rule| &rule.ptxas).collect();
+        wanted.into_iter().cloned().map(Spec::Release).collect()
     }
 
     /// Whether the absolute `file` is verified only when it is named.

@@ -124,7 +124,7 @@ impl Builtin<'_> {
             .into_iter()
             .map(|spec| spec.relative_to(self.cwd))
             .collect();
-        let select = |_: &[Spec], _: &[PathBuf]| match &asked[..] {
+        let select = |_: Search<'_>| match &asked[..] {
             [] => Ok(self.ptxas.cloned().into_iter().collect()),
             asked => ptxas::select(
                 Search {

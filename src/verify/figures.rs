@@ -7,6 +7,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use foldhash::{HashMap, HashSet};
+use regex::Regex;
 use serde::{Deserialize, Serialize};
 
 use super::statistics::{Entry, Frame, Statistics};
@@ -111,6 +112,10 @@ pub(super) struct Kernel {
 }
 
 impl Kernel {
+    pub(super) fn matches(&self, pattern: &Regex) -> bool {
+        pattern.is_match(&self.name) || pattern.is_match(&self.demangled)
+    }
+
     /// "kernel `name`".
     pub(super) fn title(&self) -> String {
         format!(

@@ -75,43 +75,48 @@ impl Limits {
             .filter(|&resource| self.on(resource).is_some_and(|limit| limit < u64::MAX))
     }
 
-    pub(super) fn selects(&self, name: &str, demangled: &str) -> bool {
-        self.kernel.is_empty()
-            || self
-                .kernel
-                .iter()
-                .any(|pattern| pattern.is_match(name) || pattern.is_match(demangled))
+    fn selects(&self, kernel: &Kernel) -> bool {
+        self.kernel.is_empty() || self.kernel.iter().any(|pattern| kernel.matches(pattern))
     }
 
-    /// The first limit for which none of `kernels` has a figure, as an error.
+    /// An error for a pattern that matches none of `kernels`, or a limit that none has a figure for.
     pub(super) fn idle<'a>(
         &self,
         kernels: impl Iterator<Item = &'a Kernel> + Clone,
     ) -> Option<Diagnostic> {
-        let selected = kernels
-            .clone()
-            .filter(|kernel| self.selects(&kernel.name, &kernel.demangled));
-        let resource = self.limited().find(|resource| {
+        let error = |resource: Resource| {
+            Diagnostic::error(format!("the limit on {} measured nothing", resource.name()))
+        };
+        let first = self.limited().next()?;
+        let Some(example) = kernels.clone().next() else {
+            return Some(
+                error(first)
+                    .note("there is no kernel")
+                    .help("`-c` gives the spills and stack of functions"),
+            );
+        };
+        let is_unused = |pattern: &&Regex| !kernels.clone().any(|kernel| kernel.matches(pattern));
+        if let Some(pattern) = self.kernel.iter().find(is_unused) {
+            let help = format!(
+                "the pattern is a regular expression over names such as `{}`",
+                example.demangled
+            );
+            return Some(
+                error(first)
+                    .note(format!("no kernel matches `{pattern}`"))
+                    .help(help),
+            );
+        }
+        let selected = kernels.filter(|kernel| self.selects(kernel));
+        let unmeasured = self.limited().find(|resource| {
             !selected
                 .clone()
                 .any(|kernel| kernel.figures.contains_key(resource))
         })?;
-        let error = Diagnostic::error(format!("the limit on {} measured nothing", resource.name()));
-        let patterns: Vec<&str> = self.kernel.iter().map(Regex::as_str).collect();
-        Some(match kernels.clone().next() {
-            Some(other) if selected.count() == 0 => error
-                .note(format!("no kernel matches `{}`", patterns.join("` or `")))
-                .help(format!(
-                    "the pattern is a regular expression over names such as `{}`",
-                    other.demangled
-                )),
-            Some(_) => {
-                error.note("ptxas gives this figure only for kernels, and there are only functions")
-            }
-            None => error
-                .note("there is no kernel")
-                .help("`-c` gives the spills and stack of functions"),
-        })
+        Some(
+            error(unmeasured)
+                .note("ptxas gives this figure only for kernels, and there are only functions"),
+        )
     }
 }
 
@@ -125,10 +130,7 @@ pub(super) fn check<'a>(
         .figures
         .iter()
         .filter_map(move |(&resource, figure)| {
-            let applying = all
-                .iter()
-                .rev()
-                .filter(|limits| limits.selects(&kernel.name, &kernel.demangled));
+            let applying = all.iter().rev().filter(|limits| limits.selects(kernel));
             let limit = applying
                 .filter_map(|limits| limits.on(resource))
                 .next()

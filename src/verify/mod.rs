@@ -11,19 +11,19 @@ mod explain;
 mod figures;
 mod findings;
 mod forms;
+mod idle;
 mod json;
 mod limits;
 mod minimum;
 mod options;
 mod plan;
 mod report;
-
 mod sass;
 mod source;
 mod statistics;
 mod text;
 
-use std::path::{Path, PathBuf};
+use std::path::Path;
 
 use indicatif::ProgressBar;
 use rayon::prelude::*;
@@ -41,10 +41,10 @@ use self::plan::Plan;
 use crate::cache::Cache;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::process::Group;
-use crate::ptxas::{Ptxas, Spec};
+use crate::ptxas::{Ptxas, Search};
 
-/// Chooses releases, given those that the configuration names and its tool folders.
-pub(crate) type Select<'a> = dyn Fn(&[Spec], &[PathBuf]) -> Result<Vec<Ptxas>> + Sync + 'a;
+/// Chooses releases, given what the configuration says.
+pub(crate) type Select<'a> = dyn Fn(Search<'_>) -> Result<Vec<Ptxas>> + Sync + 'a;
 
 /// What differs between `verify` and `sass` as commands and on a RUN line.
 pub(crate) struct Context<'a> {

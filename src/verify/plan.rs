@@ -10,17 +10,17 @@ use super::limits::Limits;
 use super::options::Assembly;
 use super::source::{self, Source};
 use super::{Context, Options};
-use crate::diagnostic::{Diagnostic, Result, relative};
+use crate::diagnostic::{Diagnostic, Result};
 use crate::ptx::Arch;
-use crate::ptxas::{Arguments, Ptxas, Spec, Wanted};
+use crate::ptxas::{Arguments, Ptxas, Search, Spec, Wanted};
 use crate::suite::{Settings, VerifyRule};
 
 pub(super) struct Plan {
     pub(super) files: Vec<FilePlan>,
-    /// The folders that were searched.
-    pub(super) folders: Vec<PathBuf>,
-    /// The files in them that a rule excludes.
-    pub(super) excluded: Vec<PathBuf>,
+    /// Whether an argument was a folder.
+    pub(super) has_searched: bool,
+    /// How many files in those a rule excludes.
+    pub(super) excluded: usize,
 }
 
 pub(super) struct FilePlan {
@@ -35,8 +35,8 @@ pub(super) struct FilePlan {
     pub(super) args: Vec<OsString>,
 }
 
-/// The releases that a configuration asks for, and its tool folders.
-type Choice = (Vec<Spec>, Vec<PathBuf>);
+/// The folder of a configuration, and the releases that it declares for a file.
+type Choice = (PathBuf, Vec<Spec>);
 
 /// Reads each configuration, and finds each set of releases, once.
 pub(super) struct Planner<'a> {
@@ -54,8 +54,8 @@ impl Plan {
         let mut planner = Planner::new(context, &options.assembly, true);
         let mut plan = Self {
             files: Vec::new(),
-            folders: Vec::new(),
-            excluded: Vec::new(),
+            has_searched: false,
+            excluded: 0,
         };
         let mut seen = HashSet::new();
         for path in options
@@ -72,26 +72,26 @@ impl Plan {
             for file in source::search(&path) {
                 let file = file?;
                 if planner.settings(&file)?.excludes_from_verify(&file) {
-                    plan.excluded.push(file);
+                    plan.excluded += 1;
                 } else if seen.insert(file.clone()) {
                     plan.files.push(planner.file(&file)?);
                 }
             }
-            plan.folders.push(path);
+            plan.has_searched = true;
         }
         if plan.files.is_empty() {
-            let folders: Vec<_> = plan
-                .folders
+            let folders: Vec<_> = options
+                .paths
                 .iter()
-                .map(|folder| relative(folder).to_string_lossy())
+                .map(|folder| folder.to_string_lossy())
                 .collect();
             let error = Diagnostic::error(format!(
                 "there is no .ptx file to verify in {}",
                 folders.join(", ")
             ));
-            return Err(match plan.excluded.is_empty() {
-                true => error.help("name a file to verify it whatever its suffix"),
-                false => error.note("ptxlit.toml excludes the ones that are there"),
+            return Err(match plan.excluded {
+                0 => error.help("name a file to verify it whatever its suffix"),
+                _ => error.note("ptxlit.toml excludes the ones that are there"),
             });
         }
         Ok(plan)
@@ -138,13 +138,14 @@ impl<'a> Planner<'a> {
             args: Vec::new(),
         };
 
-        let specs = match file.declared_releases() {
-            declared @ [_, ..] if self.uses_declared => {
-                declared.iter().cloned().map(Spec::Release).collect()
-            }
-            _ => file.settings.ptxas.clone(),
-        };
-        file.releases = self.releases(specs, file.settings.path.clone())?;
+        let declared = file
+            .declared_releases()
+            .iter()
+            .filter(|_| self.uses_declared);
+        file.releases = self.releases(
+            &file.settings,
+            declared.cloned().map(Spec::Release).collect(),
+        )?;
 
         let mut args: Vec<OsString> = Vec::new();
         if self.assembly.compile_only || file.setting(|rule| rule.compile_only) == Some(true) {
@@ -177,12 +178,18 @@ impl<'a> Planner<'a> {
         Ok(file)
     }
 
-    fn releases(&mut self, specs: Vec<Spec>, folders: Vec<PathBuf>) -> Result<Arc<[Ptxas]>> {
-        let key = (specs, folders);
+    fn releases(&mut self, settings: &Settings, declared: Vec<Spec>) -> Result<Arc<[Ptxas]>> {
+        let key = (settings.folder.clone(), declared);
         if let Some(known) = self.releases.get(&key) {
             return Ok(Arc::clone(known));
         }
-        let found: Arc<[Ptxas]> = (self.context.select)(&key.0, &key.1)?.into();
+        let search = Search {
+            declared: &key.1,
+            configured: &settings.ptxas,
+            folders: &settings.path,
+            ..Search::default()
+        };
+        let found: Arc<[Ptxas]> = (self.context.select)(search)?.into();
         if found.is_empty() {
             return Err(Diagnostic::error("there is no ptxas to assemble with")
                 .help("add `--ptxas 12.9 --install`, or run `ptxlit toolchain install 12.9`"));

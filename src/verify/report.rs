@@ -8,10 +8,9 @@ use super::figures::Kernel;
 use super::findings::Findings;
 use super::limits::{self, Limits};
 use super::plan::{FilePlan, Plan};
-use super::{Options, source};
+use super::{Options, idle};
 use crate::diagnostic::{Diagnostic, Level};
-use crate::ptx::{Header, Outline, demangle};
-use crate::suite::Settings;
+use crate::ptx::Header;
 
 #[derive(Debug)]
 pub(crate) struct Report {
@@ -54,7 +53,7 @@ impl Report {
         let mut report = Self {
             files: plan.files.iter().map(judge).collect(),
             diagnostics: Vec::new(),
-            excluded: plan.excluded.len(),
+            excluded: plan.excluded,
             shows_minimum: options.minimum,
         };
         // A file that did not assemble has its own errors, and may well hold the kernel.
@@ -68,7 +67,7 @@ impl Report {
                 .limits
                 .idle(report.files.iter().flat_map(FileReport::kernels));
             report.diagnostics.extend(idle);
-            report.diagnostics.extend(report.idle_rules(plan));
+            report.diagnostics.extend(idle::tables(plan, &report.files));
         }
         report
     }
@@ -95,61 +94,6 @@ impl Report {
     pub(super) fn cells(&self) -> impl Iterator<Item = &Cell> {
         self.files.iter().flat_map(|file| &file.cells)
     }
-
-    /// The `[[verify]]` tables that can have no effect: a misspelt glob or kernel would
-    /// otherwise switch off a limit unnoticed.
-    fn idle_rules(&self, plan: &Plan) -> Vec<Diagnostic> {
-        let mut all: Vec<&Settings> = plan.files.iter().map(|file| &*file.settings).collect();
-        all.sort_by_key(|settings| &settings.folder);
-        all.dedup_by_key(|settings| &settings.folder);
-        let rules = all
-            .into_iter()
-            .flat_map(|settings| (0..settings.verify.len()).map(move |index| (settings, index)));
-        rules
-            .filter_map(|(settings, index)| {
-                Some(
-                    self.idle_rule(plan, settings, index)?
-                        .in_file(&settings.file()),
-                )
-            })
-            .collect()
-    }
-
-    fn idle_rule(&self, plan: &Plan, settings: &Settings, index: usize) -> Option<Diagnostic> {
-        let limits = Limits::of(&settings.verify[index]);
-        let name = format!("[[verify]] table {}", index + 1);
-        let covers = |file: &PathBuf| settings.verify_rules_for(file).contains(&index);
-        let covered = self.files.iter().filter(|file| covers(&file.path));
-        if covered.clone().next().is_some() {
-            let error = limits.idle(covered.flat_map(FileReport::kernels))?;
-            // The kernel may be in a file that is not part of this run.
-            let others = source::search(&settings.folder).flatten().filter(covers);
-            let is_elsewhere = others
-                .filter_map(|file| std::fs::read(file).ok())
-                .any(|text| has_kernel(&text, &limits));
-            return (!is_elsewhere).then(|| error.note(format!("{name} sets it")));
-        }
-        let saw_all = plan
-            .folders
-            .iter()
-            .any(|folder| settings.folder.starts_with(folder));
-        let level = if limits.limited().next().is_some() {
-            Level::Error
-        } else {
-            Level::Warning
-        };
-        (saw_all && !plan.excluded.iter().any(covers)).then(|| {
-            Diagnostic::new(level, format!("the `files` of {name} match no .ptx file"))
-                .help("globs start at the folder of ptxlit.toml; `**/` reaches into subfolders")
-        })
-    }
-}
-
-fn has_kernel(ptx: &[u8], limits: &Limits) -> bool {
-    let functions = Outline::of(ptx).functions;
-    functions.iter().any(|function| {
-        function.is_kernel && limits.selects(function.name, &demangle(function.name))
-    })
 }
 
 impl FileReport {
@@ -252,7 +196,7 @@ impl FileReport {
         self.cells.iter().any(|cell| cell.status == Status::Ok)
     }
 
-    fn kernels(&self) -> impl Iterator<Item = &Kernel> + Clone {
+    pub(super) fn kernels(&self) -> impl Iterator<Item = &Kernel> + Clone {
         self.cells.iter().flat_map(|cell| &cell.kernels)
     }
 }

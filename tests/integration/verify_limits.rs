@@ -125,6 +125,10 @@ fn a_limit_that_measured_nothing_fails() {
         .call("verify pressure.ptx --no-spills --kernel rooomy")
         .exits(1)
         .says("measured nothing");
+    project
+        .call("verify pressure.ptx --no-spills --kernel roomy --kernel tihgt")
+        .exits(1)
+        .says("no kernel matches `tihgt`");
     project.write(
         "library.ptx",
         ptx("7.0", "sm_80", "").replace(".entry", ".func"),

@@ -1,6 +1,6 @@
 //! The `[[verify]]` tables of ptxlit.toml.
 
-use crate::support::{Project, project_with, ptx};
+use crate::support::{Project, Ran, project_with, ptx, ptxas};
 
 const RULES: &str = r#"
 [[verify]]
@@ -66,6 +66,21 @@ fn a_declared_cell_must_work() {
 }
 
 #[test]
+fn every_declared_release_is_checked_by_default() {
+    let Some(project) = library() else { return };
+    project.call(".").exits(0);
+    project.write("plain.ptx", ptx("8.0", "sm_80", ""));
+    project.call(".").exits(1).says("plain.ptx [ptxas 11.8]");
+    let mut verify = project.command();
+    verify
+        .args(["verify", "."])
+        .env("LLVM_PTXAS_EXECUTABLE", ptxas("12.9").unwrap());
+    Ran::of(&mut verify)
+        .exits(1)
+        .says("declares that this works");
+}
+
+#[test]
 fn a_later_limit_overrides_an_earlier_one() {
     let Some(project) = library() else { return };
     project.write(
@@ -93,7 +108,17 @@ fn a_limit_cannot_be_switched_off_by_a_typo() {
     project
         .call("verify .")
         .exits(1)
-        .says("table 4 match no .ptx file");
+        .says("table 4 match no file");
+    project
+        .call("verify hopper")
+        .exits(1)
+        .says("table 4 match no file");
+    project.call(".").exits(2).says("table 4 match no file");
+    with("files = '**'\nkernel = ['^k$', '^j$']");
+    project
+        .call("verify .")
+        .exits(1)
+        .says("no kernel matches `^j$`");
     with("files = '**'\nkernel = '^j$'");
     project
         .call("verify plain.ptx")

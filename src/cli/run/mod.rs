@@ -82,12 +82,17 @@ pub(super) fn main(args: Args, matches: &clap::ArgMatches) -> Result<Status> {
 /// A lit configuration's own ptxas stands unless `--ptxas` or ptxlit.toml names others.
 fn choose(args: &Args, suite: &Suite, cache: &Cache) -> Result<Option<Vec<Ptxas>>> {
     let settings = &suite.settings;
-    let is_left_alone = matches!(suite.origin, Origin::Lit { .. })
-        && args.tools.ptxas.is_empty()
-        && settings.ptxas.is_empty();
-    (!is_left_alone)
-        .then(|| args.tools.select(&settings.ptxas, &settings.path, cache))
-        .transpose()
+    let configured = match (&settings.ptxas[..], &suite.origin) {
+        ([], Origin::Lit { .. }) if args.tools.ptxas.is_empty() => return Ok(None),
+        ([], _) => settings.declared_releases(),
+        (named, _) => named.to_vec(),
+    };
+    if let Some(error) = settings.unmatched_verify_rules().into_iter().next() {
+        return Err(error);
+    }
+    args.tools
+        .select(&configured, &settings.path, cache)
+        .map(Some)
 }
 
 fn rerun(args: &Args, plan: &Plan) -> Rerun {
