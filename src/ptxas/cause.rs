@@ -101,7 +101,8 @@ impl Cause {
     pub(crate) fn lacking(ptxas: &Ptxas, arch: Arch) -> Self {
         let dropped = match history::lifetime(arch) {
             Some(lifetime) => lifetime.first <= ptxas.release.series,
-            None => arch.is_portable() && ptxas.archs.first().is_some_and(|&oldest| arch < oldest),
+            // These were gone before the history starts.
+            None => arch.is_portable() && (10..=13).contains(&arch.number),
         };
         if dropped {
             Self::ArchDropped(arch)

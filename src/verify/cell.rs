@@ -144,6 +144,10 @@ impl Job<'_> {
     fn impossibility(&self) -> Option<String> {
         let header = &self.file.source.header;
         let (target, arch) = (header.arch()?, self.asked?);
+        // A misspelt architecture must not pass for one that merely does not apply.
+        if history::lifetime(arch).is_none() && !self.ptxas.offers(arch) {
+            return None;
+        }
         if !target.fits(arch) {
             return Some(format!(
                 "`.target {target}` code cannot be assembled for {arch}"

@@ -79,6 +79,10 @@ fn impossible_cells_are_not_applicable_but_verify_nothing() {
         .call("verify k.ptx --ptxas 12.9 --arch sm_80")
         .exits(1)
         .says("not verified");
+    project
+        .call("verify k.ptx --ptxas 12.9 --arch sm_90a,sm_9")
+        .exits(1)
+        .says("lacks sm_9,");
 }
 
 #[test]
