@@ -8,6 +8,8 @@ mod outline;
 mod tokens;
 mod version;
 
+use cpp_demangle::{DemangleOptions, Symbol};
+
 pub(crate) use arch::Arch;
 pub(crate) use header::Header;
 pub(crate) use outline::{Function, Outline};
@@ -15,7 +17,16 @@ pub(crate) use version::Version;
 
 /// A C++ function's name as its source spells it. Any other name stays as it is.
 pub(crate) fn demangle(name: &str) -> String {
-    let demangled = || cpp_demangle::Symbol::new(name).ok()?.demangle().ok();
+    demangle_with(name, DemangleOptions::new())
+}
+
+/// Likewise, without the types of its parameters and result.
+pub(crate) fn without_signature(name: &str) -> String {
+    demangle_with(name, DemangleOptions::new().no_params().no_return_type())
+}
+
+fn demangle_with(name: &str, options: DemangleOptions) -> String {
+    let demangled = || Symbol::new(name).ok()?.demangle_with_options(&options).ok();
     name.starts_with("_Z")
         .then(demangled)
         .flatten()

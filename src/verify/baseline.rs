@@ -7,107 +7,30 @@ use std::collections::{BTreeMap, BTreeSet};
 use std::path::{Component, Path, PathBuf};
 use std::{fs, io};
 
-use serde::{Deserialize, Serialize};
+use serde::Deserialize;
 
 use super::cell::{Cell, Status};
-use super::figures::{Kernel, Resource};
 use super::findings::Findings;
+use super::record::Record;
+use super::source::STDIN_NAME;
 use super::{FileReport, Report, limits};
 use crate::diagnostic::{Diagnostic, Level, Result, count, relative};
-use crate::files::write_atomically;
-use crate::ptx::{Arch, demangle};
+use crate::files::{split_byte_order_mark, write_atomically};
+use crate::ptx::{demangle, without_signature};
 use crate::ptxas::Release;
 
 const VERSION: u32 = 1;
-const RECORD: &str = "if that is intended, record it with `--save-baseline`";
+const ADD: &str = "record the figures with `--save-baseline`";
+
+/// All that every version of the file has.
+#[derive(Deserialize)]
+struct Versioned {
+    version: u32,
+}
 
 #[derive(Deserialize)]
 struct Stored {
-    version: u32,
-    #[serde(default)]
-    kernels: serde_json::Value,
-}
-
-#[derive(Debug, Serialize, Deserialize)]
-struct Record {
-    /// From the baseline's folder.
-    file: String,
-    kernel: String,
-    arch: Arch,
-    ptxas: String,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    registers: Option<u64>,
-    spills: u64,
-    stack: u64,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    shared: Option<u64>,
-    #[serde(skip_serializing_if = "Option::is_none")]
-    constant: Option<u64>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
-    lower_bounds: Vec<Resource>,
-}
-
-impl Record {
-    fn new(file: &str, cell: &Cell, kernel: &Kernel) -> Option<Self> {
-        let value = |resource| kernel.figures.get(&resource).map(|figure| figure.value);
-        let bounded = kernel
-            .figures
-            .iter()
-            .filter(|(_, figure)| figure.bound.is_some());
-        Some(Self {
-            file: file.into(),
-            kernel: kernel.name.clone(),
-            arch: cell.arch?,
-            ptxas: cell.release.to_string(),
-            registers: value(Resource::Registers),
-            spills: value(Resource::Spills)?,
-            stack: value(Resource::Stack)?,
-            shared: value(Resource::Shared),
-            constant: value(Resource::Constant),
-            lower_bounds: bounded.map(|(&resource, _)| resource).collect(),
-        })
-    }
-
-    fn value(&self, resource: Resource) -> Option<u64> {
-        match resource {
-            Resource::Registers => self.registers,
-            Resource::Spills => Some(self.spills),
-            Resource::Stack => Some(self.stack),
-            Resource::Shared => self.shared,
-            Resource::Constant => self.constant,
-        }
-    }
-
-    /// Any build of the cell's release counts, since `--ptxas 12.9` means the newest.
-    fn is_of(&self, cell: &Cell) -> bool {
-        Some(self.arch) == cell.arch
-            && Release::parse(&self.ptxas)
-                .is_some_and(|release| release.series == cell.release.series)
-    }
-
-    /// What differs in `kernel` now. Growth is an error.
-    fn changes(&self, kernel: &Kernel) -> impl Iterator<Item = Diagnostic> {
-        kernel.figures.iter().filter_map(|(&resource, now)| {
-            let before = self.value(resource)?;
-            let claim = format!("{} {}", kernel.title(), resource.predicate(now));
-            match now.bound.filter(|_| !self.lower_bounds.contains(&resource)) {
-                _ if now.value > before => Some(
-                    Diagnostic::error(format!("{claim}, up from {before} in the baseline"))
-                        .help(RECORD),
-                ),
-                Some(bound) => Some(
-                    Diagnostic::error(format!("{claim}, and exactly {before} in the baseline"))
-                        .note(format!("the figure is now a lower bound: {bound}"))
-                        .help(RECORD),
-                ),
-                None if now.value < before => Some(Diagnostic::new(
-                    Level::Note,
-                    format!("{claim}, down from {before} in the baseline"),
-                )),
-                None => None,
-            }
-        })
-    }
+    kernels: Vec<Record>,
 }
 
 pub(super) struct Baseline {
@@ -119,27 +42,27 @@ pub(super) struct Baseline {
 
 impl Baseline {
     pub(super) fn read(path: &Path) -> Result<Self> {
-        let text = fs::read_to_string(path).map_err(|error| {
-            Diagnostic::io("read", path, &error).help("`--save-baseline` writes one")
+        let contents = fs::read(path).map_err(|error| {
+            Diagnostic::io("read", path, &error).help("`--save-baseline FILE` writes one")
         })?;
+        let (_, text) = split_byte_order_mark(&contents);
         let malformed = |error: serde_json::Error| {
             Diagnostic::error(format!("this is not a baseline of ptxlit: {error}"))
-                .in_file(path)
+                .at(path, error.line())
+                .quoting(text)
                 .help("repair it, or save the baseline under another name")
         };
-        let stored: Stored =
-            serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(malformed)?;
-        if stored.version != VERSION {
-            let message = format!(
-                "this baseline has version {}, and this ptxlit reads {VERSION}",
-                stored.version
-            );
+        let Versioned { version } = serde_json::from_slice(text).map_err(malformed)?;
+        if version != VERSION {
+            let message =
+                format!("this baseline has version {version}, and this ptxlit reads {VERSION}");
             return Err(Diagnostic::error(message)
                 .in_file(path)
                 .help("update ptxlit"));
         }
+        let Stored { kernels } = serde_json::from_slice(text).map_err(malformed)?;
         let mut baseline = Self::empty(path)?;
-        for record in Vec::<Record>::deserialize(stored.kernels).map_err(malformed)? {
+        for record in kernels {
             baseline
                 .by_file
                 .entry(record.file.clone())
@@ -200,7 +123,7 @@ impl Baseline {
             let error =
                 Diagnostic::error("nothing was compared: no kernel of this run is in the baseline")
                     .note("figures compare only at the same file, architecture and release")
-                    .help("record them with `--save-baseline`");
+                    .help(ADD);
             report.diagnostics.push(error.in_file(&self.path));
         }
     }
@@ -218,24 +141,36 @@ impl Baseline {
             .iter_mut()
             .filter(|cell| cell.status == Status::Ok)
         {
-            let mut recorded: Vec<&Record> =
-                records.iter().filter(|record| record.is_of(cell)).collect();
-            // Those of the very same build go last, and so win.
-            recorded.sort_by_cached_key(|record| record.ptxas == cell.release.to_string());
-            let mut recorded: BTreeMap<&str, &Record> = recorded
-                .into_iter()
-                .map(|record| (&*record.kernel, record))
+            let mut recorded = of_cell(records, cell);
+            if recorded.is_empty() && !records.is_empty() && !cell.kernels.is_empty() {
+                let error = Diagnostic::error(
+                    "the baseline has this file only for other architectures or releases",
+                );
+                findings.add(error.in_file(&file.path).help(ADD), Some(cell));
+                cell.over_limit = true;
+                continue;
+            }
+            // All exact names are taken first, so that an overload is not mistaken for a change.
+            let exact: Vec<_> = cell
+                .kernels
+                .iter()
+                .map(|kernel| recorded.remove(&*kernel.name))
                 .collect();
-            for kernel in &cell.kernels {
-                let changes = match recorded.remove(&*kernel.name) {
+            for (kernel, exact) in cell.kernels.iter().zip(exact) {
+                let changes = match exact.or_else(|| take_former(&mut recorded, &kernel.name)) {
                     Some(record) => {
                         compared += 1;
                         record.changes(kernel).collect()
                     }
-                    None => vec![Diagnostic::new(
-                        Level::Warning,
-                        format!("{} is not in the baseline", kernel.title()),
-                    )],
+                    None => {
+                        let level = if file.denies_warnings {
+                            Level::Error
+                        } else {
+                            Level::Warning
+                        };
+                        let message = format!("{} is not in the baseline", kernel.title());
+                        vec![Diagnostic::new(level, message).help(ADD)]
+                    }
                 };
                 for change in changes {
                     cell.over_limit |= change.level == Level::Error;
@@ -257,8 +192,15 @@ impl Baseline {
     /// Replaces the records of the cells that assembled, and drops those of deleted files. The
     /// rest stay, so saving part of a library, or with one release, loses nothing.
     pub(super) fn save(mut self, report: &mut Report) -> Result<()> {
-        self.by_file
-            .retain(|file, _| file == super::source::STDIN_NAME || self.folder.join(file).exists());
+        let is_gone = |file: &str| {
+            file != STDIN_NAME && matches!(self.folder.join(file).try_exists(), Ok(false))
+        };
+        for (file, _) in self.by_file.extract_if(.., |file, _| is_gone(file)) {
+            let message = format!("dropped the records of {file}, which is gone");
+            report
+                .diagnostics
+                .push(Diagnostic::new(Level::Note, message));
+        }
         let mut saved = 0;
         for file in &report.files {
             let name = self.name(&file.path);
@@ -273,6 +215,20 @@ impl Baseline {
             }));
             saved += records.len() - kept;
         }
+        write_atomically(&self.path, self.text().as_bytes())
+            .map_err(|error| Diagnostic::io("write", &self.path, &error))?;
+        let message = format!(
+            "saved {} in {}",
+            count(saved, "record"),
+            relative(&self.path).display()
+        );
+        report
+            .diagnostics
+            .push(Diagnostic::new(Level::Note, message));
+        Ok(())
+    }
+
+    fn text(&self) -> String {
         let lines: BTreeSet<_> = (self.by_file.values().flatten())
             .map(|record| {
                 (
@@ -288,22 +244,32 @@ impl Baseline {
             .into_iter()
             .map(|(.., line)| format!("\n    {line}"))
             .collect();
-        let text = format!(
+        format!(
             "{{\n  \"version\": {VERSION},\n  \"kernels\": [{}\n  ]\n}}\n",
             lines.join(",")
-        );
-        write_atomically(&self.path, text.as_bytes())
-            .map_err(|error| Diagnostic::io("write", &self.path, &error))?;
-        let message = format!(
-            "saved {} in {}",
-            count(saved, "record"),
-            relative(&self.path).display()
-        );
-        report
-            .diagnostics
-            .push(Diagnostic::new(Level::Note, message));
-        Ok(())
+        )
     }
+}
+
+/// The records to compare `cell` with, by kernel.
+fn of_cell<'a>(records: &'a [Record], cell: &Cell) -> BTreeMap<&'a str, &'a Record> {
+    let mut recorded: Vec<&Record> = records.iter().filter(|record| record.is_of(cell)).collect();
+    // Those of the very same build go last, and so win.
+    recorded.sort_by_cached_key(|record| record.ptxas == cell.release.to_string());
+    recorded
+        .into_iter()
+        .map(|record| (&*record.kernel, record))
+        .collect()
+}
+
+/// The one record that the kernel `name` had under other parameters, which change a C++ name.
+fn take_former<'a>(recorded: &mut BTreeMap<&'a str, &'a Record>, name: &str) -> Option<&'a Record> {
+    let name = without_signature(name);
+    let mut alike = recorded
+        .keys()
+        .filter(|former| without_signature(former) == name);
+    let only = *alike.next().filter(|_| alike.next().is_none())?;
+    recorded.remove(only)
 }
 
 fn folder_of(file: &Path) -> io::Result<PathBuf> {

@@ -17,6 +17,7 @@ mod limits;
 mod minimum;
 mod options;
 mod plan;
+mod record;
 mod report;
 mod sass;
 mod source;

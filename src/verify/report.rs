@@ -28,6 +28,7 @@ pub(crate) struct FileReport {
     pub(crate) diagnostics: Vec<Diagnostic>,
     pub(super) header: Header,
     pub(super) cells: Vec<Cell>,
+    pub(super) denies_warnings: bool,
 }
 
 fn has_error(diagnostics: &[Diagnostic]) -> bool {
@@ -104,10 +105,10 @@ impl FileReport {
             diagnostics: Vec::new(),
             header: plan.source.header.clone(),
             cells,
+            denies_warnings: options.deny_warnings
+                || plan.setting(|rule| rule.deny_warnings) == Some(true),
         };
         let limits: Vec<Limits> = plan.limits().chain([options.limits.clone()]).collect();
-        let denies_warnings =
-            options.deny_warnings || plan.setting(|rule| rule.deny_warnings) == Some(true);
         let error = |message: &str| Diagnostic::error(message).in_file(&file.path);
         let is_forgiving = options.allow_unsupported && file.is_assembled();
 
@@ -133,7 +134,7 @@ impl FileReport {
             {
                 findings.add(error(reason).note(DECLARED), None);
             }
-            if denies_warnings && cell.warned {
+            if file.denies_warnings && cell.warned {
                 findings.add(
                     error("ptxas gave a warning or performance note, and they are denied"),
                     Some(cell),

@@ -174,6 +174,37 @@ fn a_baseline_fails_on_growth_only() {
 }
 
 #[test]
+fn a_new_target_or_parameter_does_not_hide_growth() {
+    let Some(project) = project() else { return };
+    let write = |name: &str, bytes| project.write("k.ptx", with_shared(bytes).replace("k()", name));
+    let compare = |options: &str| project.call(&format!("verify . --baseline base.json{options}"));
+    write("_Z4scanPf()", 64);
+    project.call("verify . --save-baseline base.json").exits(0);
+    write("_Z4scanPfi()", 68);
+    compare("")
+        .exits(1)
+        .says("`scan(float*, int)` uses 68 bytes of shared memory, up from 64");
+    write("_Z3sumPf()", 68);
+    compare("")
+        .exits(0)
+        .says("warning: kernel `sum(float*)` is not in the baseline");
+    compare(" --deny-warnings")
+        .exits(1)
+        .says("error: kernel `sum(float*)` is not");
+    write("_Z4scanPf()", 68);
+    project.write(
+        "k.ptx",
+        project
+            .read("k.ptx")
+            .replace("7.0", "7.1")
+            .replace("sm_80", "sm_86"),
+    );
+    compare("")
+        .exits(1)
+        .says("k.ptx: error: the baseline has this file only for other");
+}
+
+#[test]
 fn saving_keeps_other_records_and_other_files() {
     let Some(project) = project() else { return };
     project.write("k.ptx", with_shared(64));
@@ -205,6 +236,14 @@ fn a_baseline_of_version_1_stays_readable() {
         .call("verify k.ptx --baseline base.json")
         .exits(1)
         .says("up from 8");
+    project.write(
+        "base.json",
+        "{\"version\": 1,\n\"kernels\": [\n{\"file\": 7}]}",
+    );
+    project
+        .call("verify k.ptx --baseline base.json")
+        .exits(2)
+        .says("base.json:3: error");
     project.write("base.json", r#"{"version": 2}"#);
     project
         .call("verify k.ptx --baseline base.json")
