@@ -121,11 +121,22 @@ impl Cause {
 
     /// One sentence on what is wrong.
     pub(crate) fn describe(self, ptxas: &Ptxas) -> String {
-        let series = ptxas.release.series;
+        let name = format!("ptxas {}", ptxas.release.series);
+        match self {
+            Self::IsaTooNew(isa) => format!(
+                "{name} reads PTX up to ISA {}, and this is `.version {isa}`",
+                ptxas.isa
+            ),
+            _ => self.said_of(&name),
+        }
+    }
+
+    /// The same in words that hold for every release with this cause, which is called `name`.
+    pub(crate) fn said_of(self, name: &str) -> String {
         match self {
             Self::Invalid => "invalid PTX".into(),
             Self::WrongArch { target, arch: None } => {
-                format!("`.target {target}` is above the default `-arch` of ptxas {series}")
+                format!("`.target {target}` is above the default `-arch` of {name}")
             }
             Self::WrongArch {
                 target,
@@ -139,34 +150,28 @@ impl Cause {
             } => {
                 format!("`.target {target}` code cannot be assembled for `-arch={arch}`")
             }
-            Self::IsaTooNew(isa) => {
-                format!(
-                    "ptxas {series} reads PTX up to ISA {}, and this is `.version {isa}`",
-                    ptxas.isa
-                )
-            }
+            Self::IsaTooNew(isa) => format!("{name} is too old for PTX ISA {isa}"),
             Self::ArchMissing(arch) => match history::lifetime(arch) {
-                Some(lifetime) => format!(
-                    "ptxas {series} lacks {arch}, which came with {}",
-                    lifetime.first
-                ),
+                Some(lifetime) => {
+                    format!("{name} lacks {arch}, which came with {}", lifetime.first)
+                }
                 None => {
-                    format!("ptxas {series} lacks {arch}, as does every release that ptxlit knows")
+                    format!("{name} lacks {arch}, as does every release that ptxlit knows")
                 }
             },
-            Self::ArchDropped(arch) => match history::lifetime(arch)
-                .and_then(|lifetime| lifetime.dropped)
-            {
-                Some(dropped) => format!("ptxas {series} lacks {arch}, which {dropped} dropped"),
-                None => format!("ptxas {series} has dropped {arch}"),
-            },
-            Self::Ptr32Dropped => format!("ptxas {series} no longer supports 32-bit addressing"),
+            Self::ArchDropped(arch) => {
+                match history::lifetime(arch).and_then(|lifetime| lifetime.dropped) {
+                    Some(dropped) => format!("{name} lacks {arch}, which {dropped} dropped"),
+                    None => format!("{name} has dropped {arch}"),
+                }
+            }
+            Self::Ptr32Dropped => format!("{name} no longer supports 32-bit addressing"),
             Self::Ptr32OnArch(arch) => {
                 let arch = arch.unwrap_or(history::FIRST_64_BIT_ONLY);
                 format!("{arch} has no 32-bit addressing, in any release of ptxas")
             }
-            Self::Usage => format!("ptxas {series} rejected its command line"),
-            Self::Crashed(exit) => format!("ptxas {series} crashed: it {exit}"),
+            Self::Usage => format!("{name} rejected its command line"),
+            Self::Crashed(exit) => format!("{name} crashed: it {exit}"),
         }
     }
 

@@ -212,7 +212,10 @@ impl Job<'_> {
                     .diagnostics
                     .iter()
                     .find(|diagnostic| diagnostic.level == Level::Error);
-                cell.reason = first.map(|error| error.message.clone());
+                cell.reason = match cell.status {
+                    Status::Invalid => first.map(|error| error.message.clone()),
+                    _ => Some(cause.describe(self.ptxas)),
+                };
             }
         }
         Ok(cell)

@@ -58,7 +58,7 @@ impl Job<'_> {
         {
             return (Status::Invalid, vec![diagnostic]);
         }
-        let error = Diagnostic::error(cause.describe(self.ptxas));
+        let error = Diagnostic::error(cause.said_of("this ptxas"));
         let mut error = match cause.line(&source.header) {
             Some(line) => error.at(&source.name, line).quoting(&source.text),
             None => error.in_file(&source.name),

@@ -18,7 +18,7 @@ pub(super) struct Findings {
 }
 
 impl Findings {
-    /// `cell` is `None` for a diagnostic that names its release itself.
+    /// `cell` is `None` for a diagnostic that holds whatever the release.
     pub(super) fn add(&mut self, diagnostic: Diagnostic, cell: Option<&Cell>) {
         let position = *self
             .positions

@@ -124,10 +124,7 @@ impl FileReport {
                     }
                     _ => {}
                 }
-                findings.add(
-                    diagnostic,
-                    (cell.status != Status::Unsupported).then_some(cell),
-                );
+                findings.add(diagnostic, Some(cell));
             }
             if let (Status::NotApplicable, true, Some(reason)) =
                 (cell.status, is_declared, &cell.reason)

@@ -3,13 +3,14 @@
 use std::path::PathBuf;
 
 use super::cell::{Job, Status};
+use super::findings::Findings;
 use super::options::Assembly;
 use super::plan::Planner;
 use super::{Context, Finished, source};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ptx::Arch;
-use crate::ptxas::Nvdisasm;
 use crate::ptxas::toolchain::{self, Tool};
+use crate::ptxas::{Arguments, Nvdisasm, Ptxas};
 
 #[derive(Clone, Debug, clap::Args)]
 pub(crate) struct SassOptions {
@@ -32,63 +33,62 @@ impl Context<'_> {
         let file = Planner::new(self, &options.assembly, false)
             .file(&source::resolve(self.cwd, &options.file))?;
         let folders = [folders, &file.settings.path].concat();
-        let mut finished = Finished::default();
-        for job in file.jobs() {
-            let nvdisasm = match Nvdisasm::find(job.ptxas, &folders, self.cache) {
-                Some(found) => found,
-                None if install => {
-                    Nvdisasm::probe(&toolchain::install(Tool::Nvdisasm, None)?.path, self.cache)?
-                }
-                None => {
-                    return Err(Diagnostic::error(
-                        "there is no nvdisasm to print machine code with",
-                    )
-                    .help("run `ptxlit toolchain install nvdisasm`"));
-                }
-            };
-            let (code, diagnostics) = self.disassemble(job, &nvdisasm, &mut finished)?;
-            finished.diagnostics.extend(diagnostics);
-            let Some(code) = code else {
-                finished.code = 1;
-                continue;
-            };
-            if let Some(arch) = job.arch().filter(|_| file.jobs().count() > 1) {
-                finished.stdout += &format!("// {arch}, ptxas {}\n", job.ptxas.release);
-            }
-            finished.stdout += &String::from_utf8_lossy(&code);
+        if Arguments::parse(&file.args).output_file().is_some() {
+            return Err(Diagnostic::error("`sass` cannot pass `-o` to ptxas")
+                .help("`ptxlit verify FILE -- -o CUBIN` keeps the cubin"));
         }
+        let mut finished = Finished::default();
+        let mut findings = Findings::default();
+        for job in file.jobs() {
+            let nvdisasm = self.nvdisasm(job.ptxas, &folders, install)?;
+            let cubin = tempfile::NamedTempFile::with_suffix(".cubin")
+                .map_err(|error| Diagnostic::io("write to", &std::env::temp_dir(), &error))?;
+            let cell = job.assemble(self, Some(cubin.path()))?;
+            finished.count(&cell);
+            for diagnostic in &cell.diagnostics {
+                findings.add(diagnostic.clone(), Some(&cell));
+            }
+            let error = match (cell.status, cell.arch) {
+                (Status::NotApplicable, _) => cell.reason.map(Diagnostic::error),
+                (Status::Ok, Some(arch)) if !nvdisasm.reads(arch) => {
+                    Some(unreadable(job, &nvdisasm, arch))
+                }
+                (Status::Ok, arch) => {
+                    let output = self
+                        .in_group(|group| nvdisasm.disassemble(group, self.cache, cubin.path()))?;
+                    if output.exit.success() {
+                        if let Some(arch) = arch.filter(|_| file.jobs().count() > 1) {
+                            finished.stdout += &format!("// {arch}, ptxas {}\n", job.ptxas.release);
+                        }
+                        finished.stdout += &String::from_utf8_lossy(&output.stdout);
+                        continue;
+                    }
+                    let error =
+                        Diagnostic::error(format!("nvdisasm {} {}", nvdisasm.release, output.exit));
+                    Some(error.note(String::from_utf8_lossy(&output.stderr)))
+                }
+                _ => None,
+            };
+            if let Some(error) = error {
+                findings.add(error.in_file(&file.source.name), None);
+            }
+            finished.code = 1;
+        }
+        finished.diagnostics.extend(findings.finish());
         Ok(finished)
     }
 
-    /// The code if there is any, and what there is to say.
-    fn disassemble(
-        &self,
-        job: Job<'_>,
-        nvdisasm: &Nvdisasm,
-        finished: &mut Finished,
-    ) -> Result<(Option<Vec<u8>>, Vec<Diagnostic>)> {
-        let failure = |error: Diagnostic| Ok((None, vec![error.in_file(&job.file.source.name)]));
-        let cubin = tempfile::NamedTempFile::with_suffix(".cubin")
-            .map_err(|error| Diagnostic::io("write to", &std::env::temp_dir(), &error))?;
-        let cell = job.assemble(self, Some(cubin.path()))?;
-        finished.count(&cell);
-        match (cell.status, cell.arch) {
-            (Status::NotApplicable, _) => {
-                return failure(Diagnostic::error(cell.reason.unwrap_or_default()));
+    fn nvdisasm(&self, ptxas: &Ptxas, folders: &[PathBuf], install: bool) -> Result<Nvdisasm> {
+        match Nvdisasm::find(ptxas, folders, self.cache) {
+            Some(found) => Ok(found),
+            None if install => {
+                Nvdisasm::probe(&toolchain::install(Tool::Nvdisasm, None)?.path, self.cache)
             }
-            (Status::Ok, Some(arch)) if !nvdisasm.reads(arch) => {
-                return failure(unreadable(job, nvdisasm, arch));
-            }
-            (Status::Ok, _) => {}
-            _ => return Ok((None, cell.diagnostics)),
+            None => Err(
+                Diagnostic::error("there is no nvdisasm to print machine code with")
+                    .help("run `ptxlit toolchain install nvdisasm`"),
+            ),
         }
-        let output =
-            self.in_group(|group| nvdisasm.disassemble(group, self.cache, cubin.path()))?;
-        if !output.exit.success() {
-            let error = Diagnostic::error(format!("nvdisasm {} {}", nvdisasm.release, output.exit));
-            return failure(error.note(String::from_utf8_lossy(&output.stderr)));
-        }
-        Ok((Some(output.stdout), cell.diagnostics))
     }
 }
 

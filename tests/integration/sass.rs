@@ -27,4 +27,16 @@ fn it_prints_the_code_or_says_which_architecture_would_work() {
         .call("sass k.ptx --ptxas 12.9 --arch sm_80")
         .exits(1)
         .says("k.ptx:6: error");
+    let ran = project.call("sass k.ptx --ptxas 12.9 --arch sm_75,sm_80");
+    assert_eq!(
+        ran.says("for sm_75, sm_80")
+            .stderr
+            .matches("'.sink'")
+            .count(),
+        1
+    );
+    project
+        .call("sass k.ptx --ptxas 12.9 -- -o k.cubin")
+        .exits(2)
+        .says("cannot pass `-o`");
 }

@@ -142,6 +142,20 @@ fn an_error_shows_its_line_once() {
 }
 
 #[test]
+fn releases_that_lack_the_same_thing_share_an_error() {
+    let Some(project) = project_with(&["11.8", "12.0"]) else {
+        return;
+    };
+    project.write("k.ptx", ptx("8.1", "sm_80", ""));
+    let ran = project.call("verify k.ptx --ptxas 11.8,12.0");
+    ran.exits(1)
+        .says("too old for PTX ISA 8.1")
+        .says(", 12.0.")
+        .says("needs ptxas 12.1");
+    assert_eq!(ran.stderr.matches("error:").count(), 1);
+}
+
+#[test]
 fn externs_need_separate_compilation() {
     let Some(project) = project_with(&["12.9"]) else {
         return;
