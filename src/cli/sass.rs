@@ -19,5 +19,5 @@ pub(super) fn main(Args { options, tools }: Args) -> Result<Status> {
     let finished = in_context(&tools, |context| {
         context.sass(&options, &tools.path, tools.install)
     })?;
-    Ok(print(&finished, ""))
+    print(&finished, "")
 }

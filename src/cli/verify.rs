@@ -27,6 +27,16 @@ pub(super) struct Args {
 
 pub(super) fn main(args: Args) -> Result<Status> {
     let started = Instant::now();
+    // As in `--xunit-xml-output *.ptx`.
+    if let Some(file) = args
+        .xunit_xml_output
+        .as_deref()
+        .filter(|file| verify::is_ptx(file))
+    {
+        return Err(Diagnostic::error("the report would replace a PTX file")
+            .in_file(file)
+            .help("give `--xunit-xml-output` a name of its own, such as report.xml"));
+    }
     let junit = args
         .xunit_xml_output
         .as_deref()
@@ -53,23 +63,34 @@ pub(super) fn main(args: Args) -> Result<Status> {
     if let Some(junit) = junit {
         junit.write(&report::verify::entries(&report), started.elapsed())?;
     }
-    Ok(status)
+    status
 }
 
 /// `annotations` follow the diagnostics on standard error, where GitHub reads them too.
-pub(super) fn print(finished: &Finished, annotations: &str) -> Status {
+pub(super) fn print(finished: &Finished, annotations: &str) -> Result<Status> {
     let mut messages = finished.stderr();
     if github::is_active() {
         messages = github::defuse(&messages) + annotations;
     }
-    // A reader that has gone away changes nothing about the verdict.
-    let _ = anstream::stdout().write_all(finished.stdout.as_bytes());
+    write_out(&finished.stdout)?;
     let _ = anstream::stderr().write_all(messages.as_bytes());
-    let _ = anstream::stdout().write_all(finished.summary.as_bytes());
-    if finished.code == 0 {
+    write_out(&finished.summary)?;
+    Ok(if finished.code == 0 {
         Status::Success
     } else {
         Status::Failure
+    })
+}
+
+/// A reader that has gone away changes nothing about the verdict. A full disk does.
+fn write_out(text: &str) -> Result<()> {
+    match anstream::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Diagnostic::io(
+            "write to",
+            Path::new("standard output"),
+            &error,
+        )),
+        _ => Ok(()),
     }
 }
 

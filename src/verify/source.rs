@@ -101,14 +101,15 @@ pub(super) fn resolve(cwd: &Path, given: &Path) -> PathBuf {
     path
 }
 
-/// The `.ptx` files below `folder` in order, apart from those in hidden folders.
+pub(crate) fn is_ptx(path: &Path) -> bool {
+    path.extension()
+        .is_some_and(|extension| extension.eq_ignore_ascii_case("ptx"))
+}
+
+/// The `.ptx` files below `folder` in order, apart from hidden ones and those in hidden folders.
 pub(super) fn search(folder: &Path) -> impl Iterator<Item = Result<PathBuf>> {
     let is_visible = |entry: &walkdir::DirEntry| {
         entry.depth() == 0 || entry.file_name().as_encoded_bytes()[0] != b'.'
-    };
-    let is_ptx = |path: &Path| {
-        path.extension()
-            .is_some_and(|extension| extension.eq_ignore_ascii_case("ptx"))
     };
     let entries = walkdir::WalkDir::new(folder)
         .follow_links(true)

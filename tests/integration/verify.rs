@@ -276,6 +276,26 @@ fn the_minimum_is_what_the_instructions_need() {
 }
 
 #[test]
+fn output_that_would_be_lost_or_replace_an_input_is_an_error() {
+    let Some(project) = project_with(&["12.9"]) else {
+        return;
+    };
+    let text = ptx("7.0", "sm_80", "");
+    project.write("a.ptx", &text);
+    project.write("b.ptx", &text);
+    project
+        .call("verify --ptxas 12.9 --xunit-xml-output a.ptx b.ptx")
+        .exits(2);
+    assert_eq!(project.read("a.ptx"), text);
+    let full = std::fs::File::create("/dev/full").unwrap();
+    let mut verify = project.command();
+    verify
+        .args(["verify", "a.ptx", "--ptxas", "12.9", "--format", "json"])
+        .stdout(full);
+    Ran::of(&mut verify).exits(2).says("No space left");
+}
+
+#[test]
 fn ci_gets_junit_annotations_and_a_summary() {
     let Some(project) = project_with(&["12.9"]) else {
         return;
