@@ -18,7 +18,7 @@ pub(super) struct Args {
 enum Action {
     /// Show where the cache is and how much it holds
     Info,
-    /// Forget all results and test timings; installed releases stay
+    /// Forget all results, test timings and what failed tests wrote; installed releases stay
     Clear,
 }
 
@@ -43,6 +43,7 @@ pub(super) fn main(args: Args) -> Result<Status> {
         Action::Clear => {
             let usage = cache
                 .clear()
+                .and_then(|usage| crate::run::clear_output(root).map(|()| usage))
                 .map_err(|error| Diagnostic::io("clear", root, &error))?;
             format!(
                 "Removed {} ({}) from {}",

@@ -9,6 +9,9 @@ use crate::diagnostic::{Diagnostic, Result};
 use crate::files;
 use crate::suite::Origin;
 
+/// Below the cache folder.
+const OUTPUT: &str = "output";
+
 /// The folders of a run, locked until it is dropped.
 pub(super) struct Folders {
     /// For each of the plan's suites.
@@ -95,10 +98,30 @@ impl Roots {
     }
 }
 
+/// Deletes what runs left in `cache`, apart from the folders of those that are still going.
+pub(crate) fn clear_output(cache: &Path) -> io::Result<()> {
+    let output = cache.join(OUTPUT);
+    for entry in fs::read_dir(&output).into_iter().flatten().flatten() {
+        let name = entry.file_name();
+        let name = name.to_string_lossy();
+        let is_numbered = |number: &str| number.parse::<u32>().is_ok();
+        let is_ours = name == "run" || name.strip_prefix("run-").is_some_and(is_numbered);
+        if is_ours
+            && entry.file_type()?.is_dir()
+            && let Some(_lock) = lock(&entry.path())?
+        {
+            fs::remove_dir_all(entry.path())?;
+        }
+    }
+    // It stays if something is left in it.
+    let _ = fs::remove_dir(output);
+    Ok(())
+}
+
 /// An empty folder in the cache, where what failed tests wrote lasts until the next run.
 fn fresh(locks: &mut Vec<File>) -> io::Result<PathBuf> {
     let in_cache = files::cache_folder().and_then(|cache| {
-        let folder = first_free(&cache.join("output/run"), locks).ok()?;
+        let folder = first_free(&cache.join(OUTPUT).join("run"), locks).ok()?;
         for entry in fs::read_dir(&folder).ok()? {
             files::remove_all(&entry.ok()?.path()).ok()?;
         }

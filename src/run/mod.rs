@@ -14,6 +14,7 @@ use std::sync::Arc;
 use std::time::{Duration, SystemTime};
 
 pub(crate) use columns::{Matrix, Release};
+pub(crate) use folders::clear_output;
 pub(crate) use schedule::run;
 pub(crate) use select::{Order, Selection};
 pub(crate) use summary::{Summary, Tally};

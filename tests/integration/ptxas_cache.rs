@@ -141,3 +141,24 @@ fn clear_removes_only_what_ptxlit_wrote() {
     project.call("cache info").exits(0).says("entries: 0");
     assert!(theirs.iter().all(|path| path.exists()));
 }
+
+#[test]
+fn clear_removes_the_output_of_runs_that_are_over() {
+    let project = crate::support::Project::new();
+    let output = project.cache().join("output");
+    project.write("a.test", "RUN: echo left > %t && false");
+    project.call("a.test --ptxas none").exits(1);
+    assert!(output.join("run").exists());
+    for name in ["run-2", "mine"] {
+        fs::create_dir(output.join(name)).unwrap();
+    }
+    let running = File::open(output.join("run-2")).unwrap();
+    running.lock().unwrap();
+    project.call("cache clear").exits(0);
+    let left = ["run", "run-2", "mine"].map(|name| output.join(name).exists());
+    assert_eq!(left, [false, true, true]);
+    running.unlock().unwrap();
+    fs::remove_dir(output.join("mine")).unwrap();
+    project.call("cache clear").exits(0);
+    assert!(!output.exists());
+}
