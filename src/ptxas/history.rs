@@ -2,6 +2,7 @@
 //!
 //! This only words advice, such as which guard to write. Features and verdicts come from probing,
 //! so a release that is newer than these tables works all the same.
+//! The rows from 11.7 on agree with probes of the releases themselves; older ones have no wheel.
 
 use super::{Ptxas, Release};
 use crate::ptx::{Arch, Version};
@@ -125,4 +126,23 @@ pub(crate) fn all() -> impl Iterator<Item = Ptxas> {
             executable: None,
         }
     })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::super::toolchain::Tool;
+    use super::*;
+    use crate::cache::Cache;
+
+    #[test]
+    fn it_agrees_with_the_installed_releases() {
+        for installed in Tool::Ptxas.installed() {
+            let series = installed.release.series;
+            if let Some(known) = all().find(|known| known.release.series == series) {
+                let real = Ptxas::probe(&installed.path, &Cache::disabled()).unwrap();
+                let facts = |ptxas: Ptxas| (ptxas.isa, ptxas.archs, ptxas.ptr32);
+                assert_eq!(facts(known), facts(real), "ptxas {series}");
+            }
+        }
+    }
 }
