@@ -29,14 +29,10 @@ pub(super) struct Tokens<'a> {
 
 impl<'a> Tokens<'a> {
     pub(super) fn new(source: &'a [u8]) -> Self {
-        let offset = if source.starts_with("\u{feff}".as_bytes()) {
-            3
-        } else {
-            0
-        };
+        let (mark, _) = crate::files::split_byte_order_mark(source);
         Self {
             source,
-            offset,
+            offset: mark.len(),
             line: 1,
         }
     }

@@ -118,17 +118,23 @@ impl<'a> Arguments<'a> {
 
     /// Whether the one input and the options decide all that the call does.
     pub(super) fn is_pure(&self) -> bool {
-        // ptxas splits a list of files at commas, and gives quotes and backslashes a meaning.
-        let is_plain = |name: &&OsStr| {
-            !name
-                .as_encoded_bytes()
-                .iter()
-                .any(|byte| b",\"\\[]".contains(byte))
-        };
         !self.has_unknown_option
             && matches!(self.inputs[..], [input] if !Path::new(input).starts_with("/dev"))
             && self.outputs.len() <= 1
-            && self.inputs.iter().chain(&self.outputs).all(is_plain)
+            && self
+                .inputs
+                .iter()
+                .chain(&self.outputs)
+                .all(|name| Self::is_plain_name(name))
+    }
+
+    /// Whether ptxas takes `name` as it is. It splits a list of files at commas, gives quotes,
+    /// brackets and backslashes a meaning, and a line break would split its messages.
+    pub(crate) fn is_plain_name(name: &OsStr) -> bool {
+        !name
+            .as_encoded_bytes()
+            .iter()
+            .any(|byte| b",\"\\[]\n".contains(byte))
     }
 
     /// What `-o` names.

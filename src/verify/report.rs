@@ -99,9 +99,8 @@ impl Report {
 
 impl FileReport {
     fn judge(plan: &FilePlan, cells: Vec<Cell>, options: &Options) -> Self {
-        let path = plan.source.name.clone();
         let mut file = Self {
-            path,
+            path: plan.source.name.clone(),
             diagnostics: Vec::new(),
             header: plan.source.header.clone(),
             cells,
@@ -109,17 +108,24 @@ impl FileReport {
                 || plan.setting(|rule| rule.deny_warnings) == Some(true),
         };
         let limits: Vec<Limits> = plan.limits().chain([options.limits.clone()]).collect();
-        let error = |message: &str| Diagnostic::error(message).in_file(&file.path);
-        let is_forgiving = options.allow_unsupported && file.is_assembled();
+        file.judge_cells(&limits, options.allow_unsupported);
+        file.diagnostics.extend(file.gap(&limits));
+        file
+    }
 
+    fn judge_cells(&mut self, limits: &[Limits], allows_unsupported: bool) {
+        let error = |message: &str| Diagnostic::error(message).in_file(&self.path);
+        let is_assembled = self.is_assembled();
         let mut findings = Findings::default();
-        for cell in &mut file.cells {
+        for cell in &mut self.cells {
             let is_declared = cell.declared == Some(true);
             for mut diagnostic in cell.diagnostics.iter().cloned() {
                 match cell.status {
                     Status::Unsupported if is_declared => diagnostic.notes.push(DECLARED.into()),
-                    Status::Unsupported if is_forgiving => diagnostic.level = Level::Warning,
-                    Status::Unsupported if options.allow_unsupported => {
+                    Status::Unsupported if allows_unsupported && is_assembled => {
+                        diagnostic.level = Level::Warning
+                    }
+                    Status::Unsupported if allows_unsupported => {
                         diagnostic.notes.push("no release took this file".into())
                     }
                     _ => {}
@@ -131,45 +137,45 @@ impl FileReport {
             {
                 findings.add(error(reason).note(DECLARED), None);
             }
-            if file.denies_warnings && cell.warned {
-                findings.add(
-                    error("ptxas gave a warning or performance note, and they are denied"),
-                    Some(cell),
-                );
+            if self.denies_warnings && cell.warned {
+                let denied = error("ptxas gave a warning or performance note, and they are denied");
+                findings.add(denied, Some(cell));
             }
             for broken in cell
                 .kernels
                 .iter()
-                .flat_map(|kernel| limits::check(&limits, kernel, &file.path))
+                .flat_map(|kernel| limits::check(limits, kernel, &self.path))
             {
                 cell.over_limit = true;
                 findings.add(broken, Some(cell));
             }
         }
-        let mut diagnostics: Vec<Diagnostic> = findings.finish().collect();
+        self.diagnostics.extend(findings.finish());
+    }
 
-        if !file.is_assembled() && !has_error(&diagnostics) && file.skipped().is_none() {
-            let mut error = error("not verified: none of the architectures applies to it");
-            error
-                .notes
-                .extend(file.cells.iter().filter_map(|cell| cell.reason.clone()));
-            error.notes.dedup();
-            diagnostics.push(error.help("add its `.target` to `--arch`, or leave the file out"));
-        }
-        let is_limited = limits
-            .iter()
-            .any(|limits| limits.kernel.is_empty() && limits.limited().next().is_some());
-        if is_limited && file.is_assembled() && file.kernels().next().is_none() {
-            diagnostics.push(
+    /// What to say of a file that would pass because nothing in it was assembled or measured.
+    fn gap(&self, limits: &[Limits]) -> Option<Diagnostic> {
+        let is_for_all =
+            |limits: &Limits| limits.kernel.is_empty() && limits.limited().next().is_some();
+        let gap = if self.is_assembled() {
+            (limits.iter().any(is_for_all) && self.kernels().next().is_none()).then(|| {
                 Diagnostic::new(
                     Level::Warning,
                     "there is no kernel here for the limits to measure",
                 )
-                .in_file(&file.path),
-            );
-        }
-        file.diagnostics = diagnostics;
-        file
+            })
+        } else {
+            (self.passed() && self.skipped().is_none()).then(|| {
+                let mut error =
+                    Diagnostic::error("not verified: none of the architectures applies to it");
+                error
+                    .notes
+                    .extend(self.cells.iter().filter_map(|cell| cell.reason.clone()));
+                error.notes.dedup();
+                error.help("add its `.target` to `--arch`, or leave the file out")
+            })
+        };
+        Some(gap?.in_file(&self.path))
     }
 
     pub(crate) fn passed(&self) -> bool {

@@ -9,6 +9,7 @@ use tempfile::NamedTempFile;
 use super::Context;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::ptx::Header;
+use crate::ptxas::Arguments;
 
 pub(super) const STDIN_NAME: &str = "<stdin>";
 const MAX_MIB: u64 = 1024;
@@ -36,12 +37,7 @@ impl Source {
         let text = File::open(path)
             .and_then(read_bounded)
             .map_err(|error| Diagnostic::io("read", path, &error))?;
-        // ptxas gives these characters a meaning in its arguments.
-        let is_plain = !path
-            .as_os_str()
-            .as_encoded_bytes()
-            .iter()
-            .any(|byte| b",\"\\[]\n".contains(byte));
+        let is_plain = Arguments::is_plain_name(path.as_os_str());
         if is_plain && path.is_file() && !path.starts_with("/dev") && !path.starts_with("/proc") {
             Ok(Self {
                 name: path.to_owned(),
