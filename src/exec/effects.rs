@@ -3,8 +3,9 @@
 use std::ffi::OsString;
 
 use super::builtins::is_verify;
+use super::toolbox::is_binary;
 use crate::ptxas::{Arguments, Ptxas};
-use crate::shell::{Line, Simple};
+use crate::shell::{Line, Simple, Word};
 
 /// Options of llc and opt that touch no file. A `-` at the end stands for a family.
 const FLAGS: &str = "O0 O1 O2 O3 Os Oz S asm-verbose data-sections debug debug-pass-manager \
@@ -104,11 +105,16 @@ fn runs_a_reader(stage: &Simple, ptxas: Option<&Ptxas>) -> bool {
         .iter()
         .skip(1)
         .map(|word| word.text.as_str());
+    let is_own_script = |program: &Word| {
+        program.text.contains('/')
+            && !(program.text.starts_with('/') && is_binary(program.text.as_ref()))
+    };
     match stage.tool() {
         tool if is_compiler(tool) => sole_input(tool, args).is_some(),
         _ if calls(stage, ptxas) => {
             Arguments::parse(&args.map(OsString::from).collect::<Vec<_>>()).only_checks()
         }
+        _ if stage.command().first().is_some_and(is_own_script) => false,
         "ptxlit" => {
             let mut args = args;
             let is_builtin = args
@@ -143,6 +149,7 @@ mod tests {
             "llc < a.ll -mtriple nvptx64 -mcpu=sm_80 --nvptx-short-ptr | FileCheck a.ll",
             "not --crash /bin/llc-22 a.ll -o /dev/null 2>&1 | count 2",
             "opt -S -passes=sroa a.ll > /dev/null",
+            "/bin/cat a.ll",
         ] {
             assert!(only_reads(text), "{text}");
         }
@@ -156,6 +163,8 @@ mod tests {
             "opt -passes=dot-cfg a.ll",
             "cat elf.o",
             "cd x",
+            "./count 1",
+            "echo | /no/binary/FileCheck a.ll",
             "llc < a.ll | tee a.ptx",
         ] {
             assert!(!only_reads(text), "{text}");

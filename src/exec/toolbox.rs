@@ -125,7 +125,7 @@ impl Tools for Toolbox<'_> {
     }
 }
 
-fn is_binary(program: &Path) -> bool {
+pub(super) fn is_binary(program: &Path) -> bool {
     let mut start = [0; 4];
     let read = std::fs::File::open(program).and_then(|mut file| file.read_exact(&mut start));
     let is_executable = rustix::fs::access(program, rustix::fs::Access::EXEC_OK).is_ok();

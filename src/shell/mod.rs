@@ -15,6 +15,7 @@ mod streams;
 mod syntax;
 
 pub(crate) use invocation::{Invocation, locate};
+pub(crate) use lexer::Word;
 pub(crate) use portable::means_the_same_in_bash;
 pub(crate) use session::{Abort, Dialect, Record, Session, Transcript};
 pub(crate) use stage::{Neighbours, Program, Tools};
