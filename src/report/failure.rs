@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use super::indented;
+use super::{indented, plain};
 use crate::diagnostic::style::{BAD, BOLD, DIM, GOOD, HINT};
 use crate::diagnostic::{count, relative};
 use crate::exec::Failure;
@@ -63,7 +63,7 @@ pub(super) fn explain(test: &Test, failure: &Failure) -> String {
             shorten(command)
         );
     }
-    text += &excerpt(&String::from_utf8_lossy(&failure.printed));
+    text += &excerpt(&plain(&String::from_utf8_lossy(&failure.printed)));
     text.extend(failure.mismatch.as_ref().map(diff));
     for diagnostic in &failure.diagnostics {
         let _ = writeln!(text, "{diagnostic}");

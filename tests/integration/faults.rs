@@ -286,3 +286,18 @@ fn folders_that_a_test_locked_are_still_deleted() {
     assert_eq!(scratch.read_dir().unwrap().count(), 0);
     assert!(!project.cache().join("output/run").exists());
 }
+
+#[test]
+fn a_failure_does_not_steer_the_terminal() {
+    let project = Project::new();
+    project.write("a.test", r"RUN: not printf 'before\033[2Jafter'");
+    let mut command = project.command();
+    command
+        .args([".", "--ptxas=none"])
+        .env_remove("NO_COLOR")
+        .env("CLICOLOR_FORCE", "1");
+    Ran::of(&mut command)
+        .exits(1)
+        .says("\x1b[")
+        .says("beforeafter");
+}
