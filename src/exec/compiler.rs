@@ -115,21 +115,28 @@ impl Call<'_> {
         streams.replay(&output)
     }
 
-    /// All that the output depends on besides the input. The working folder is left out, so that
-    /// columns can share; `epoch` stands for any other file that an earlier line may have changed.
+    /// All that the output depends on besides the input. `epoch` stands for any other file that an
+    /// earlier line may have changed. Until one has, columns can share across working folders.
     fn key(&self) -> Key {
         let Command {
             program,
             name,
             args,
             env,
+            cwd,
             ..
         } = &self.command;
+        let epoch = self.tools.epoch().unwrap_or(0);
+        let folder = if epoch == 0 {
+            "".as_ref()
+        } else {
+            cwd.as_os_str()
+        };
         let variables = env.iter().flat_map(|(name, value)| [name, value]);
         let key = Key::new("compile")
-            .with(self.tools.epoch().unwrap_or(0).to_le_bytes())
+            .with(epoch.to_le_bytes())
             .with(args.len().to_le_bytes());
-        let words = [program.as_os_str(), name]
+        let words = [folder, program.as_os_str(), name]
             .into_iter()
             .chain(args.iter().chain(variables).map(AsRef::as_ref));
         words.fold(key, |key, word| key.with(word.as_encoded_bytes()))

@@ -82,6 +82,21 @@ fn work_that_does_not_depend_on_ptxas_runs_once() {
 }
 
 #[test]
+fn columns_that_wrote_different_files_share_no_compiler_call() {
+    if !has_releases() {
+        return;
+    }
+    let project = Project::new();
+    project.script("bin/llc", "cat included");
+    project.write(
+        "a.test",
+        "RUN: echo %if ptxas-13.0 %{ new %} %else %{ old %} > included\nRUN: llc < %s | FileCheck %s\nCHECK: old",
+    );
+    project.call(". --path=bin --ptxas=11.8,13.4 -o r.json");
+    assert_eq!(project.verdicts("r.json"), "a.test FAIL, a.test PASS");
+}
+
+#[test]
 fn invalid_ptx_is_saved_shown_and_never_answered_from_the_cache() {
     let Some(ptxas) = support::ptxas("12.9") else {
         return;
