@@ -33,6 +33,13 @@ class PlainConfig(SimpleNamespace):
         return self
 
 
+class EveryTarget:
+    """The targets when llc is missing or broken, so that its tests fail and are not skipped."""
+
+    def __contains__(self, target: object) -> bool:
+        return True
+
+
 class PlainLitConfig(SimpleNamespace):
     """The `lit_config` that goes with a PlainConfig."""
 
@@ -72,6 +79,7 @@ class Bridge:
             import_lit(package, prefixes)
         for name in ("suffixes", "excludes", "available_features", "targets"):
             fields[name] = set(fields[name])
+        fields["targets"] = fields["targets"] or EveryTarget()
         fields["substitutions"] = [tuple(pair) for pair in fields["substitutions"]]
         config = PlainConfig(parent=None, test_format=None, unsupported=False, pipefail=True, **fields)
         lit_config = PlainLitConfig(numErrors=0, isWindows=False, parallelism_groups={}, **settings)

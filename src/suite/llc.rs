@@ -2,10 +2,13 @@
 
 use std::collections::BTreeSet;
 use std::path::PathBuf;
+use std::time::Duration;
 
 use super::{Config, Options};
 use crate::diagnostic::{Diagnostic, Result};
 use crate::process::{Command, Group};
+
+const PROBE_TIME: Duration = Duration::from_secs(60);
 
 /// LLVM's back ends, by how the names of their targets start. Any other is its target's name
 /// in capitals, without a width or byte order.
@@ -56,9 +59,16 @@ impl Llc {
             forkable: options.reuse_processes,
             ..Command::new(&path).args(["--version"])
         };
-        let output = Group::default()
+        let group = Group::default().child(Some(PROBE_TIME));
+        let output = group
             .output(&command, b"")
             .map_err(|error| Diagnostic::io("run", &path, &error))?;
+        if group.timed_out() {
+            let message = format!("`{command}` did not end within {} s", PROBE_TIME.as_secs());
+            return Err(
+                Diagnostic::error(message).help("name a working llc's folder with `--path DIR`")
+            );
+        }
         let text = String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned();
         Ok(Self::parse(&text).map(|llc| Self { path, ..llc }))
     }

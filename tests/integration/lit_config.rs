@@ -131,6 +131,16 @@ fn a_checkout_without_a_build_or_lit() {
 }
 
 #[test]
+fn a_checkout_whose_llc_is_broken_does_not_pass() {
+    let project = build_tree("/nowhere".as_ref());
+    project.script("bin/llc", "exit 127");
+    project
+        .call("llvm/test/CodeGen/NVPTX --ptxas=none --path=bin")
+        .exits(1)
+        .says("FAIL: LLVM :: CodeGen/NVPTX/generated.py");
+}
+
+#[test]
 fn another_projects_settings() {
     let project = Project::new();
     let settings = "from lit.TestingConfig import SubstituteCaptures\n\
