@@ -16,9 +16,11 @@ import sys
 import traceback
 from pathlib import Path
 from types import SimpleNamespace
-from typing import Any, NoReturn
+from typing import TYPE_CHECKING, Any, NoReturn
 
-Data = dict[str, Any]
+# LLVM runs on Python 3.8, which cannot evaluate this.
+if TYPE_CHECKING:
+    Data = dict[str, Any]
 
 
 class RefusedError(Exception):
