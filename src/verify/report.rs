@@ -10,7 +10,7 @@ use super::limits::{self, Limits};
 use super::plan::{FilePlan, Plan};
 use super::{Options, idle};
 use crate::diagnostic::{Diagnostic, Level};
-use crate::ptx::Header;
+use crate::ptx::{Header, Outline};
 
 #[derive(Debug)]
 pub(crate) struct Report {
@@ -109,7 +109,7 @@ impl FileReport {
         };
         let limits: Vec<Limits> = plan.limits().chain([options.limits.clone()]).collect();
         file.judge_cells(&limits, options.allow_unsupported);
-        file.diagnostics.extend(file.gap(&limits));
+        file.diagnostics.extend(file.gap(plan, &limits));
         file
     }
 
@@ -154,15 +154,21 @@ impl FileReport {
     }
 
     /// What to say of a file that would pass because nothing in it was assembled or measured.
-    fn gap(&self, limits: &[Limits]) -> Option<Diagnostic> {
+    fn gap(&self, plan: &FilePlan, limits: &[Limits]) -> Option<Diagnostic> {
         let is_for_all =
             |limits: &Limits| limits.kernel.is_empty() && limits.limited().next().is_some();
         let gap = if self.is_assembled() {
             (limits.iter().any(is_for_all) && self.kernels().next().is_none()).then(|| {
-                Diagnostic::new(
-                    Level::Warning,
-                    "there is no kernel here for the limits to measure",
-                )
+                let functions = Outline::of(&plan.source.text).functions;
+                if functions.iter().any(|function| function.is_kernel) {
+                    Diagnostic::error("ptxas gave no figures for the limits to measure")
+                        .help("remove the ptxas argument that keeps it from making machine code")
+                } else {
+                    Diagnostic::new(
+                        Level::Warning,
+                        "there is no kernel here for the limits to measure",
+                    )
+                }
             })
         } else {
             (self.passed() && self.skipped().is_none()).then(|| {

@@ -38,7 +38,8 @@ impl Report {
             .iter()
             .map(|((_, word), number)| format!("{number} {word}"))
             .collect();
-        let files = count(self.files.len(), "file");
+        let declared = self.files.iter().filter(|file| file.skipped().is_none());
+        let files = count(declared.count(), "file");
         let verdict = match self.files.iter().filter(|file| !file.passed()).count() {
             0 if self.passed() => format!("{GOOD}Verified{GOOD:#} {files}"),
             0 => format!("{BAD}Failed{BAD:#} after {files}"),

@@ -38,8 +38,7 @@ fn each_file_gets_its_own_cells() {
     project
         .call("verify hopper/.. --ptxas 11.8")
         .exits(0)
-        .says("not declared")
-        .says("2 ok");
+        .says("Verified 1 file: 2 ok, 1 not declared");
     project
         .call("verify hopper --ptxas 11.8")
         .exits(1)
@@ -131,6 +130,23 @@ fn a_limit_cannot_be_switched_off_by_a_typo() {
         .call("verify .")
         .exits(2)
         .says("did you mean `max-registers`");
+}
+
+#[test]
+fn a_kernel_without_figures_passes_no_limit() {
+    let Some(project) = project_with(&["12.9"]) else {
+        return;
+    };
+    project.write(
+        "ptxlit.toml",
+        "[[verify]]\nfiles = 'virtual.ptx'\nptxas-args = ['-arch=compute_80']",
+    );
+    project.write("real.ptx", ptx("7.0", "sm_80", ""));
+    project.write("virtual.ptx", ptx("7.0", "sm_80", ""));
+    project
+        .call("verify . --ptxas 12.9 --no-spills")
+        .exits(1)
+        .says("virtual.ptx: error: ptxas gave no figures");
 }
 
 #[test]
