@@ -90,6 +90,7 @@ impl Cause {
                 "Unknown option",
                 "for option '",
                 "could not be opened",
+                "Could not open",
                 "No input file",
                 "Argument expected",
             ];

@@ -69,6 +69,13 @@ pub(crate) fn first_with_isa(isa: Version) -> Option<Version> {
         .map(|&(release, _)| release)
 }
 
+/// Whether `isa` exists. There is no 8.9, although it is below 9.0.
+pub(crate) fn knows_isa(isa: Version) -> bool {
+    RELEASES
+        .iter()
+        .any(|&(_, newest)| newest.major == isa.major && newest >= isa)
+}
+
 /// Every known architecture without a suffix, in no particular order.
 pub(crate) fn portable_archs() -> impl Iterator<Item = Arch> {
     ARCHS

@@ -9,6 +9,18 @@ use crate::ptxas::{Cause, Message, Severity, history};
 /// The most messages of one severity that are shown for one call.
 const SHOWN: usize = 20;
 
+const MINIMUM: &str = "`--minimum` finds the lowest `.version` and `.target` that work";
+
+/// The next step for invalid PTX, by what ptxas said. The first that fits counts.
+#[rustfmt::skip]
+const HINTS: &[(&str, &str)] = &[
+    ("does not support .target", MINIMUM),
+    (" requires ", MINIMUM),
+    ("Unresolved extern", "if it is defined in another file, add `-c`"),
+    ("Parsing error near '#'", "ptxas has no preprocessor; run `cpp -P` on the file first"),
+    ("Parsing error near '':", "the file ends too early; look for a missing `}` or `;`"),
+];
+
 impl Job<'_> {
     /// A note if another architecture stood in for the `.target`.
     pub(super) fn substitution(&self) -> Option<Diagnostic> {
@@ -67,20 +79,10 @@ impl Job<'_> {
         match cause {
             Cause::Invalid => {
                 let mut shown = self.show(messages, outline);
-                if messages
+                let hint = HINTS
                     .iter()
-                    .any(|message| message.text.contains("Unresolved extern"))
-                {
-                    shown[0].help = Some("if it is defined in another file, add `-c`".into());
-                }
-                if messages.iter().any(|message| {
-                    message.text.contains("does not support .target")
-                        || message.text.contains(" requires ")
-                }) {
-                    shown[0].help = Some(
-                        "`--minimum` finds the lowest `.version` and `.target` that work".into(),
-                    );
-                }
+                    .find(|(words, _)| messages.iter().any(|message| message.text.contains(words)));
+                shown[0].help = hint.map(|&(_, help)| help.into());
                 (Status::Invalid, shown)
             }
             Cause::Crashed(_) => {
@@ -101,6 +103,15 @@ impl Job<'_> {
     fn need(&self, cause: Cause) -> Option<String> {
         let header = &self.file.source.header;
         Some(match cause {
+            Cause::IsaTooNew(isa) if !history::knows_isa(isa) => {
+                "no release that ptxlit knows reads it; check the number".into()
+            }
+            Cause::ArchMissing(arch) if history::lifetime(arch).is_none() => {
+                format!(
+                    "check the name; `{} --help` lists the architectures",
+                    self.ptxas.path.display()
+                )
+            }
             Cause::IsaTooNew(_) | Cause::ArchMissing(_) => {
                 let for_arch = history::lifetime(self.asked.or(header.arch())?)?.first;
                 let first = history::first_with_isa(header.isa()?)?.max(for_arch);

@@ -156,6 +156,31 @@ fn releases_that_lack_the_same_thing_share_an_error() {
 }
 
 #[test]
+fn common_slips_get_a_next_step() {
+    let Some(project) = project_with(&["12.9"]) else {
+        return;
+    };
+    let sound = ptx("7.0", "sm_80", "");
+    for (text, help) in [
+        (ptx("8.9", "sm_80", ""), "check the number"),
+        (ptx("8.0", "sm_85", ""), "check the name"),
+        (ptx("7.0", "sm_80", "#define N 4"), "no preprocessor"),
+        (sound.replace('}', ""), "ends too early"),
+    ] {
+        project.write("k.ptx", text);
+        project
+            .call("verify k.ptx --ptxas 12.9")
+            .exits(1)
+            .says(help);
+    }
+    project.write("k.ptx", sound);
+    project
+        .call("verify k.ptx --ptxas 12.9 -- -o nowhere/k.cubin")
+        .exits(2)
+        .never_says("invalid");
+}
+
+#[test]
 fn externs_need_separate_compilation() {
     let Some(project) = project_with(&["12.9"]) else {
         return;
