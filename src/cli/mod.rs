@@ -20,7 +20,7 @@ use std::io::Write;
 use std::path::Path;
 use std::process::ExitCode;
 
-use clap::{CommandFactory, FromArgMatches, Parser, Subcommand};
+use clap::{ArgAction, CommandFactory, FromArgMatches, Parser, Subcommand};
 use status::Status;
 
 use crate::diagnostic::{Diagnostic, Result};
@@ -40,6 +40,7 @@ const MORE: &str = "More of lit's options";
     args_conflicts_with_subcommands = true,
     subcommand_negates_reqs = true,
     disable_help_subcommand = true,
+    disable_help_flag = true,
     // As in lit, the last of a repeated option counts, and a long option can be cut short.
     args_override_self = true,
     infer_long_args = true
@@ -49,6 +50,12 @@ struct Cli {
     command: Option<Command>,
     #[command(flatten)]
     run: run::Args,
+    /// Print help
+    #[arg(short, long, global = true, action = ArgAction::HelpShort, help_heading = None)]
+    help: Option<bool>,
+    /// Print help with every option, lit's rarer ones too
+    #[arg(long, global = true, action = ArgAction::HelpLong, help_heading = None)]
+    help_all: Option<bool>,
 }
 
 #[derive(Subcommand)]

@@ -9,11 +9,11 @@ use crate::ptxas::{self, Ptxas, Search, Spec};
 #[derive(Clone, Debug, Default, clap::Args)]
 #[command(next_help_heading = "Tools", about = None, long_about = None)]
 pub(super) struct PtxasOptions {
-    /// A release (12.9, 13, 12.9.86), a path, `all` or `none`; several make a matrix
+    /// Releases (12.9,13), paths, `all` or `none`
     #[arg(long, value_name = "SPEC", value_delimiter = ',')]
     pub(super) ptxas: Vec<Spec>,
 
-    /// Install the releases that are asked for and missing, with pip
+    /// Install the missing releases, with pip
     #[arg(long)]
     pub(super) install: bool,
 
@@ -21,7 +21,7 @@ pub(super) struct PtxasOptions {
     #[arg(long, value_name = "DIR")]
     pub(super) path: Vec<PathBuf>,
 
-    /// Remember, share and reuse nothing; verdicts stay the same
+    /// Remember, share and reuse nothing
     #[arg(long)]
     pub(super) no_cache: bool,
 }

@@ -14,7 +14,7 @@ pub(super) struct SuiteOptions {
     #[arg(value_name = "PATH", required = true, help_heading = None)]
     pub(super) paths: Vec<PathBuf>,
 
-    /// Take lit's configuration for a source path from this build
+    /// Configure a source path from this build
     #[arg(long, value_name = "DIR", help_heading = "Tools")]
     build_dir: Option<PathBuf>,
 

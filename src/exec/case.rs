@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::attempt::Prepared;
 use super::{Column, Options, Outcome, Override, Verdict};
-use crate::diagnostic::{Diagnostic, Result};
+use crate::diagnostic::{Diagnostic, Level, Result};
 use crate::script::{Features, Keyword, RunLine, Script, Step};
 use crate::shell::{Line, means_the_same_in_bash};
 use crate::suite::{Origin, Test};
@@ -105,14 +105,27 @@ impl<'a> Case<'a> {
         })
     }
 
-    fn no_run_line(&self) -> Diagnostic {
-        let help = match self.contents[..] {
-            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => "it is UTF-16; save it as UTF-8",
-            _ => "add one, or move the file to a folder named Inputs",
+    /// A likely cause of any failure, in how the file was saved.
+    pub(super) fn encoding_hint(&self) -> Option<Diagnostic> {
+        let (message, help) = match &self.contents[..] {
+            [0xff, 0xfe, ..] | [0xfe, 0xff, ..] => ("the test is UTF-16", "save it as UTF-8"),
+            [0xef, 0xbb, 0xbf, ..] => (
+                "the test starts with a byte-order mark, which llc and ptxas reject",
+                "save it as UTF-8 without one",
+            ),
+            text if text.contains(&b'\r') && !text.contains(&b'\n') => (
+                "the test's lines end in CR alone, so it reads as one line",
+                "save it with LF or CRLF",
+            ),
+            _ => return None,
         };
+        Some(Diagnostic::new(Level::Note, message).help(help))
+    }
+
+    fn no_run_line(&self) -> Diagnostic {
         Diagnostic::error("the test has no `RUN:` line")
             .in_file(&self.source)
-            .help(help)
+            .help("add one, or move the file to a folder named Inputs")
     }
 
     fn why_unsupported(&self, features: &Features) -> Option<String> {

@@ -168,12 +168,6 @@ impl Scene<'_> {
                 ),
             };
         }
-        if self.case.contents.starts_with("\u{feff}".as_bytes()) {
-            return note(
-                "the test starts with a byte-order mark, which llc and ptxas reject",
-                "save it as UTF-8 without one",
-            );
-        }
         let lines = runs.iter().filter(|_| !self.case.test.config.wants_bash);
         lines.rev().find_map(|run| {
             expansion_hint(run).map(|hint| hint.at(&self.case.source, run.line.line))

@@ -89,6 +89,9 @@ impl Cell<'_> {
         };
         self.case
             .apply_xfail(&mut outcome, &self.column.vocabulary.features);
+        if let Some(failure) = outcome.failure.as_mut().filter(|_| !self.case.is_plain_ptx) {
+            failure.diagnostics.extend(self.case.encoding_hint());
+        }
         outcome.elapsed = started.elapsed();
         (outcome, attempt.map(|attempt| (attempt, self.temp_stem)))
     }

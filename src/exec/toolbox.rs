@@ -12,7 +12,7 @@ use crate::filecheck::Mismatch;
 use crate::process::{Command, Output};
 use crate::ptxas::Ptxas;
 use crate::shell::{self, Abort, Invocation, Neighbours, Tools};
-use crate::suite::Test;
+use crate::suite::{Origin, Test};
 
 pub(super) type Program<'a> = shell::Program<'a, Evidence>;
 
@@ -86,9 +86,15 @@ impl<'a> Toolbox<'a> {
         if tool == "FileCheck" && self.options.external_filecheck {
             return Ok(false);
         }
-        Ok(invocation.name == tool
-            || !self.test.source().iter().any(|folder| folder == tool)
-                && is_binary(&invocation.command()?.program))
+        let is_under_test = || self.test.source().iter().any(|folder| folder == tool);
+        if invocation.name != tool {
+            return Ok(!is_under_test() && is_binary(&invocation.command()?.program));
+        }
+        // LLVM's configuration puts a path before FileCheck, but leaves its tests of `not` and
+        // `split-file` to find them on PATH.
+        let is_found_by_lit =
+            tool != "FileCheck" && matches!(self.test.suite.origin, Origin::Lit { .. });
+        Ok(!(is_found_by_lit && is_under_test() && invocation.command().is_ok()))
     }
 }
 

@@ -168,15 +168,10 @@ impl<'a> Bridge<'a> {
             .map_err(|error| failed(&describe(&error)))?;
         let Answer { reply, printed } = serde_json::from_str(&line)
             .map_err(|error| failed(&format!("a setting has the wrong type: {error}")))?;
-        // lit starts a message with its own name and the place of the call.
-        let printed = printed
-            .trim()
-            .strip_prefix("ptxlit: ")
-            .unwrap_or(printed.trim());
+        let printed = printed.trim();
         match reply {
             Ok(value) => {
-                self.remarks
-                    .extend((!printed.is_empty()).then(|| Diagnostic::new(Level::Note, printed)));
+                self.remarks.extend(printed.lines().map(remark));
                 Ok(value)
             }
             Err(cause) if printed.is_empty() => Err(failed(&cause)),
@@ -201,6 +196,16 @@ impl<'a> Bridge<'a> {
             ))),
         }
     }
+}
+
+/// lit starts a message with the program's name, the place of the call and its level.
+fn remark(line: &str) -> Diagnostic {
+    let level = |(label, level)| Some(Diagnostic::new(level, line.split_once(label)?.1));
+    let levels = [(": warning: ", Level::Warning), (": note: ", Level::Note)];
+    levels
+        .into_iter()
+        .find_map(level)
+        .unwrap_or_else(|| Diagnostic::new(Level::Note, line))
 }
 
 fn start(python: &Path) -> io::Result<(BufReader<UnixStream>, JoinHandle<()>)> {

@@ -258,3 +258,12 @@ fn a_configuration_that_cannot_be_used_is_an_error() {
         .exits(2)
         .says("ZeroDivisionError");
 }
+
+#[test]
+fn a_utilitys_own_tests_run_the_real_one() {
+    let project = Project::new();
+    project.write("lit.cfg.py", SHTEST);
+    project.script("bin/split-file", "exit 1");
+    project.write("split-file/a.test", "RUN: split-file %s %t\n#--- part");
+    both_give(&project, &[".", "--path=bin"], "split-file/a.test FAIL");
+}

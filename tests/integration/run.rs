@@ -230,6 +230,18 @@ fn shell_syntax_that_lit_lacks_gets_a_hint() {
 }
 
 #[test]
+fn a_file_saved_in_a_way_that_breaks_it_is_named_as_the_cause() {
+    let project = project(&[
+        ("cr.test", "RUN: echo a | FileCheck %s\rCHECK: a\r"),
+        ("bom.test", "\u{feff}RUN: false"),
+    ]);
+    run(&project, "cr.test")
+        .exits(1)
+        .says("lines end in CR alone");
+    run(&project, "bom.test").exits(1).says("byte-order mark");
+}
+
+#[test]
 fn shards_cover_each_test_once_whatever_was_recorded() {
     let project = Project::new();
     for number in 0..7 {

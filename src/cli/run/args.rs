@@ -12,7 +12,7 @@ use crate::run::Order;
 #[derive(Debug, clap::Args)]
 #[command(about = None, long_about = None)]
 pub(crate) struct Args {
-    /// Run this many jobs at once [default: the number of cores]
+    /// Run this many jobs at once; by default one a core
     #[arg(
         short = 'j',
         long = "threads",
