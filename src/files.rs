@@ -28,7 +28,9 @@ pub(crate) fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
 
 /// Replaces the `old` contents of a file, unless someone has changed them since they were read.
 pub(crate) fn replace_unchanged(path: &Path, old: &[u8], new: &[u8]) -> Result<()> {
-    if fs::read(path).map_err(|error| Diagnostic::io("read", path, &error))? != old {
+    let current = fs::read(path).map_err(|error| Diagnostic::io("read", path, &error))?;
+    // Through a symbolic link, the same edit may come twice.
+    if current != old && current != new {
         let error = Diagnostic::error("this file changed while ptxlit was working on it");
         return Err(error.in_file(path).help("run the command again"));
     }
