@@ -42,6 +42,13 @@ impl<'a> Checks<'a> {
         self.prefixes().any(|own| own == prefix)
     }
 
+    /// Whether any of the checks handed out so far are for `run`.
+    pub(super) fn cover(&self, run: &Run) -> bool {
+        run.prefixes
+            .iter()
+            .any(|prefix| self.used.contains(prefix.as_str()))
+    }
+
     /// In alphabetical order.
     pub(super) fn unused_prefixes(&self) -> BTreeSet<&'a str> {
         self.prefixes()

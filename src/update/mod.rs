@@ -1,11 +1,12 @@
 //! Regenerates a test's checks from llc's output, in the bytes that LLVM's own script writes.
 //!
 //! `note` reads the test's options; `functions` cuts up the PTX; `checks` shares it out among the
-//! prefixes; `rewrite` puts the result into the test.
+//! prefixes; `rewrite` puts the result into the test; `refusal` says why a result is not to be saved.
 
 mod checks;
 mod functions;
 mod note;
+mod refusal;
 mod rewrite;
 
 use std::fs;
@@ -19,7 +20,7 @@ use crate::inspect::{Call, Commands, Workshop};
 use crate::ptx::Header;
 use crate::script::{self, Script};
 use crate::suite::Test;
-use checks::{Checks, Conflict, Run};
+use checks::{Checks, Run};
 use functions::Functions;
 use note::{Effect, Options};
 use rewrite::Syntax;
@@ -92,15 +93,26 @@ impl Source {
             commands => commands.map_err(malformed)?,
         };
         let checkers = self.checkers(&commands, options.value("--tool").unwrap_or("llc"));
-        if checkers.is_empty() {
-            return self.leave("no RUN line pipes llc into `FileCheck %s`");
-        } else if note.is_none() && checkers.iter().any(|(_, options)| self.has_checks(options)) {
+        let note_line = note.map_or(1, |(.., line)| line);
+        let Some((first, _)) = checkers.first() else {
+            // Left alone, a marked test would pass `--check` however stale it is.
+            let compiles = |call: Call| call.runs("llc") && !call.is_negated();
+            let makes_ptx = self.contents.contains_str("nvptx") && commands.calls().any(compiles);
+            return match note.is_some() && makes_ptx {
+                true => Err(self.at(note_line, refusal::no_checker())),
+                false => self.leave("no RUN line pipes llc into `FileCheck %s`"),
+            };
+        };
+        let run_line = self.contents.lines().nth(first.line() - 1);
+        let Some(syntax) = Syntax::of(&self.path, run_line.unwrap_or_default()) else {
+            return self.leave("it is neither IR nor MIR");
+        };
+        if note.is_none() && checkers.iter().any(|(_, options)| self.has_checks(options)) {
             return self.leave("its checks are written by hand");
         } else if note.is_none() && !request.new {
             return self.leave("it has no checks yet; `--new` starts them");
         }
 
-        let note_line = note.map_or(1, |(.., line)| line);
         let filters = options.filters().map_err(|message| {
             malformed(script::Error {
                 line: note_line,
@@ -125,38 +137,19 @@ impl Source {
             });
         }
 
-        let is_mir = self
-            .path
-            .extension()
-            .is_some_and(|extension| extension == "mir");
-        let syntax = if is_mir { Syntax::MIR } else { Syntax::IR };
         let has_gaps = filters.iter().any(|filter| filter.effect != Effect::Stop);
         let mut checks = Checks::new(&runs, has_gaps);
         let rewritten =
             rewrite::rewrite(&self.contents, &options, syntax, &mut checks).map_err(malformed)?;
-        if let Some(error) = self.explain_conflicts(&checks.conflicts) {
-            return Err(error);
+        if let Some((line, error)) = refusal::of(&runs, &checks, &rewritten, note.is_none()) {
+            return Err(self.at(line, error));
         }
-        let loses_checks = |run: &&Run| {
-            run.functions.order.is_empty()
-                && (note.is_none()
-                    || run
-                        .prefixes
-                        .iter()
-                        .any(|prefix| rewritten.replaced.contains(prefix)))
-        };
-        if let Some(run) = runs.iter().find(loses_checks) {
-            let error = Diagnostic::error(
-                "llc marks no function's end here, so this line would check nothing",
-            )
-            .help("define a function, and leave out `-asm-verbose=false`");
-            return Err(self.at(run.line, error));
-        }
-        Ok(match rewritten.text == self.contents {
+        let new = rewritten.text;
+        Ok(match new == self.contents {
             true => Outcome::Current,
             false => Outcome::Stale {
                 old: self.contents,
-                new: rewritten.text,
+                new,
             },
         })
     }
@@ -194,34 +187,6 @@ impl Source {
 
     fn has_checks(&self, options: &filecheck::Options) -> bool {
         Scanner::new(&self.contents, options).any(|found| found.form != Form::Comment)
-    }
-
-    fn explain_conflicts(&self, conflicts: &[Conflict]) -> Option<Diagnostic> {
-        let (first, others) = conflicts.split_first()?;
-        let lines: Vec<_> = first.lines.iter().map(usize::to_string).collect();
-        let mut error = Diagnostic::error(format!(
-            "`{}` would go unchecked: its prefixes conflict",
-            first.function
-        ))
-        .note(format!(
-            "RUN lines that share prefixes compile it differently; unchecked on: {}",
-            lines.join(", ")
-        ))
-        .help("give each a prefix of its own as well, as in `--check-prefixes=CHECK,SM80`");
-        if !others.is_empty() {
-            let names: Vec<_> = others
-                .iter()
-                .take(5)
-                .map(|other| format!("`{}`", other.function))
-                .collect();
-            let more = if others.len() > names.len() {
-                " and more"
-            } else {
-                ""
-            };
-            error = error.note(format!("likewise {}{more}", names.join(", ")));
-        }
-        Some(self.at(*first.lines.first()?, error))
     }
 
     fn at(&self, line: usize, error: Diagnostic) -> Diagnostic {
