@@ -1,13 +1,14 @@
 //! `ptxlit lint`.
 
-use std::io::Write;
+use std::io::{self, Write};
 
 use super::edit_options::EditOptions;
 use super::status::Status;
 use crate::diagnostic::style::GOOD;
 use crate::diagnostic::{Diagnostic, Level, Result, count, relative};
 use crate::files;
-use crate::lint::{self, Choices, Finding, Report, Request};
+use crate::lint::{self, Choices, Report, Request};
+use crate::suite::Test;
 use crate::verify::Format;
 
 #[derive(Debug, clap::Args)]
@@ -39,23 +40,22 @@ pub(super) fn main(args: Args) -> Result<Status> {
         reuse_processes: args.common.reuses_processes(),
     };
     let (mut reports, mut problems) = (Vec::new(), Vec::new());
-    for (test, report) in tests.iter().zip(lint::lint(&tests, &request)?) {
-        let path = test.source();
+    for report in lint::lint(&tests, &request)? {
         let saved = report.and_then(|report| match &report.new {
             Some(new) if !args.diff => {
-                files::replace_unchanged(&path, &report.old, new).map(|()| report)
+                files::replace_unchanged(&report.path, &report.old, new).map(|()| report)
             }
             _ => Ok(report),
         });
         match saved {
-            Ok(mut report) => {
-                problems.append(&mut report.notes);
-                reports.push((path, report));
+            Ok(report) => {
+                problems.extend(report.notes.iter().cloned());
+                reports.push(report);
             }
             Err(error) => problems.push(error),
         }
     }
-    if tests.iter().any(|test| test.suite.llc.is_none()) {
+    if lacks_llc(&tests) {
         let note = Diagnostic::new(
             Level::Note,
             "there is no llc, so the guard rules that need its PTX did not run",
@@ -64,52 +64,24 @@ pub(super) fn main(args: Args) -> Result<Status> {
     }
 
     let (mut stdout, mut stderr) = (anstream::stdout(), anstream::stderr());
-    let findings = || {
-        reports
-            .iter()
-            .flat_map(|(path, report)| report.findings.iter().map(move |finding| (path, finding)))
-    };
-    let fixed: usize = reports.iter().map(|(_, report)| report.fixed).sum();
-    for (
-        path,
-        Report {
-            old,
-            new,
-            fixed,
-            findings,
-            ..
-        },
-    ) in reports.iter().filter(|_| args.format == Format::Text)
-    {
-        let _ = match new {
-            Some(new) if args.diff => super::preview::print_diff(path, old, new),
-            Some(_) => writeln!(
-                stdout,
-                "{GOOD}fixed{GOOD:#} {} in {}",
-                count(*fixed, "finding"),
-                relative(path).display()
-            ),
-            None => Ok(()),
-        };
-        for finding in findings.iter().filter(|_| !args.diff) {
-            let _ = writeln!(stdout, "{}\n", finding.diagnostic(path));
-        }
+    if args.format == Format::Text {
+        let _ = (reports.iter()).try_for_each(|report| print(report, args.diff));
     }
     let _ = problems
         .iter()
         .try_for_each(|problem| writeln!(stderr, "{problem}"));
-    let summary = summary(
-        tests.len(),
-        fixed,
-        &findings().map(|(_, finding)| finding).collect::<Vec<_>>(),
-        args.diff,
-    );
+    let fixed: usize = reports.iter().map(|report| report.fixed).sum();
+    let summary = summary(&tests, &reports, fixed, args.diff);
     let _ = match args.format {
         Format::Json => {
+            let findings = reports.iter().flat_map(|report| {
+                let findings = report.findings.iter();
+                findings.map(|finding| finding.json(&report.path))
+            });
             let json = serde_json::json!({
                 "tests": tests.len(),
                 "fixed": fixed,
-                "findings": findings().map(|(path, finding)| finding.json(path)).collect::<Vec<_>>(),
+                "findings": findings.collect::<Vec<_>>(),
                 "not_checked": problems.iter().map(Diagnostic::plain).collect::<Vec<_>>(),
             });
             writeln!(stdout, "{json:#}")
@@ -117,8 +89,9 @@ pub(super) fn main(args: Args) -> Result<Status> {
         Format::Text if args.diff => writeln!(stderr, "{summary}"),
         Format::Text => writeln!(stdout, "{summary}"),
     };
-    let is_clean =
-        findings().next().is_none() && reports.len() == tests.len() && !(args.diff && fixed > 0);
+    let is_clean = reports.iter().all(|report| report.findings.is_empty())
+        && reports.len() == tests.len()
+        && !(args.diff && fixed > 0);
     Ok(if is_clean {
         Status::Success
     } else {
@@ -126,13 +99,43 @@ pub(super) fn main(args: Args) -> Result<Status> {
     })
 }
 
-fn summary(tests: usize, fixed: usize, left: &[&Finding], is_preview: bool) -> String {
-    let fixable = left.iter().filter(|finding| finding.is_fixable()).count();
-    let (tests, findings) = (count(tests, "test"), count(left.len(), "finding"));
-    match (fixed, fixable) {
-        (0, 0) => format!("{tests}: {findings}"),
-        (0, _) => format!("{tests}: {findings}, of which `--fix` mends {fixable}"),
-        _ if is_preview => format!("{tests}: `--fix` would mend {fixed} and leave {findings}"),
-        _ => format!("{tests}: {fixed} fixed, {findings} left"),
+fn print(report: &Report, is_preview: bool) -> io::Result<()> {
+    let (mut stdout, path) = (anstream::stdout(), &report.path);
+    if is_preview {
+        let preview = |new: &Vec<u8>| super::preview::print_diff(path, &report.old, new);
+        return report.new.iter().try_for_each(preview);
     }
+    if report.new.is_some() {
+        let (fixed, name) = (count(report.fixed, "finding"), relative(path).display());
+        writeln!(stdout, "{GOOD}fixed{GOOD:#} {fixed} in {name}")?;
+    }
+    let mut findings = report.findings.iter();
+    findings.try_for_each(|finding| writeln!(stdout, "{}\n", finding.diagnostic(path)))
+}
+
+fn summary(tests: &[Test], reports: &[Report], fixed: usize, is_preview: bool) -> String {
+    let left = || reports.iter().flat_map(|report| &report.findings);
+    let fixable = left().filter(|finding| finding.is_fixable()).count();
+    let findings = count(left().count(), "finding");
+    let mut summary = count(tests.len(), "test");
+    summary += &match (fixed, fixable) {
+        (0, 0) => format!(": {findings}"),
+        (0, _) => format!(": {findings}, of which `--fix` mends {fixable}"),
+        _ if is_preview => format!(": `--fix` would mend {fixed} and leave {findings}"),
+        _ => format!(": {fixed} fixed, {findings} left"),
+    };
+    let unjudged: usize = reports.iter().map(|report| report.notes.len()).sum();
+    if lacks_llc(tests) {
+        summary += "; PTX not judged, for want of llc";
+    } else if unjudged > 0 {
+        summary += &format!("; PTX not judged on {}", count(unjudged, "line"));
+    }
+    if reports.len() < tests.len() {
+        summary += &format!("; {} failed", count(tests.len() - reports.len(), "test"));
+    }
+    summary
+}
+
+fn lacks_llc(tests: &[Test]) -> bool {
+    tests.iter().any(|test| test.suite.llc.is_none())
 }

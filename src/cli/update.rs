@@ -49,7 +49,7 @@ pub(super) fn main(args: Args) -> Result<Status> {
         ("stale", WARN)
     };
     let (mut stale, mut current, mut left_alone, mut failed) = (0, 0, 0, 0);
-    for (test, outcome) in tests.iter().zip(&outcomes) {
+    for (test, outcome) in &outcomes {
         let path = test.source();
         let (tally, _printed) = match outcome {
             Ok(Outcome::Current) => (&mut current, Ok(())),
@@ -77,10 +77,13 @@ pub(super) fn main(args: Args) -> Result<Status> {
         count(outcomes.len(), "test")
     );
     if left_alone > 0 {
-        summary += &format!(", {left_alone} left alone (not generated from PTX)");
+        summary += &format!(", {left_alone} left alone");
     }
     if failed > 0 {
         summary += &format!(", {failed} failed and unchanged");
+    }
+    if outcomes.len() < tests.len() {
+        summary += &format!("; interrupted before {} more", tests.len() - outcomes.len());
     }
     let _ = if args.diff {
         writeln!(stderr, "{summary}")

@@ -204,6 +204,26 @@ impl<'a> Call<'a> {
         Some(Path::new(&redirect.target.as_ref()?.text))
     }
 
+    /// What `>`, `-o` and `tee` name.
+    pub(crate) fn written_files(self) -> impl Iterator<Item = &'a str> {
+        let redirected = (self.stage().redirects.iter())
+            .filter(|redirect| redirect.operator.ends_with('>'))
+            .filter_map(|redirect| Some(redirect.target.as_ref()?.text.as_str()));
+        let named = (self.words().zip(self.args())).filter(move |&(before, arg)| {
+            before == "-o" || self.runs("tee") && !arg.starts_with('-')
+        });
+        redirected.chain(named.map(|(_, file)| file))
+    }
+
+    /// Whether `||` is right before it, so that it runs only after a failure.
+    pub(crate) fn is_fallback(self) -> bool {
+        let mut pipelines = self.command.line.iter().flat_map(|line| &line.pipelines);
+        self.position == 0
+            && pipelines.any(|(joint, pipeline)| {
+                *joint == "||" && std::ptr::eq(&pipeline[..], self.pipeline)
+            })
+    }
+
     fn stage(self) -> &'a Simple {
         &self.pipeline[self.position]
     }

@@ -10,8 +10,12 @@ pub(crate) use workshop::Workshop;
 
 use crate::suite::Test;
 
-/// Does `work` for all tests at once, and gives the results in their order.
-pub(crate) fn each_test<T: Send>(tests: &[Test], work: impl Fn(&Test) -> T + Sync) -> Vec<T> {
+/// Does `work` for all tests at once, and gives each with its result, in their order. After an
+/// interruption, no more are begun, and those are missing.
+pub(crate) fn each_test<T: Send>(
+    tests: &[Test],
+    work: impl Fn(&Test) -> T + Sync,
+) -> Vec<(&Test, T)> {
     // A large file that started last would finish alone.
     let mut queue: Vec<_> = tests.iter().enumerate().collect();
     queue.sort_by_cached_key(|(_, test)| {
@@ -28,5 +32,8 @@ pub(crate) fn each_test<T: Send>(tests: &[Test], work: impl Fn(&Test) -> T + Syn
         .filter_map(unless_interrupted)
         .collect();
     results.sort_unstable_by_key(|&(index, _)| index);
-    results.into_iter().map(|(_, result)| result).collect()
+    results
+        .into_iter()
+        .map(|(index, result)| (&tests[index], result))
+        .collect()
 }

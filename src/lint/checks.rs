@@ -20,6 +20,9 @@ const REMARKS: [&str; 16] = [
     "XUN", "RUNX", "DO", "EXAMPLE",
 ];
 
+/// What Chinese and Japanese keyboards type for a colon.
+const WIDE_COLON: &str = "：";
+
 struct Checks<'a> {
     source: &'a Source<'a>,
     prefixes: &'a [String],
@@ -93,7 +96,7 @@ impl Checks<'_> {
         if let Some((word, _)) = text.split_once_str(":").filter(|_| suffix.is_empty()) {
             let joined = format!(
                 "{head}-{}",
-                word.trim_start_with(|c| c == '-' || c == ' ').as_bstr()
+                word.trim_start_with(|c| "- ‐‑–—".contains(c)).as_bstr()
             );
             if spelling::split(&joined).0 == head {
                 let written = self.source.range(head.as_bytes()).start..self.source.range(word).end;
@@ -114,6 +117,7 @@ impl Checks<'_> {
         let colon = match text {
             [] if suffix == "-EMPTY" => gap,
             [b':', ..] => gap.start..gap.end + 1,
+            _ if text.starts_with(WIDE_COLON.as_bytes()) => gap.start..gap.end + WIDE_COLON.len(),
             [b';', pattern @ ..] if gap.is_empty() && !comments::is_prose(pattern) => {
                 gap.start..gap.end + 1
             }

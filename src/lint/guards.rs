@@ -96,10 +96,10 @@ pub(super) fn judge(
     let Some(repair) = line.repair(policy) else {
         return Vec::from_iter(failures.last().map(|failure| hopeless(step, &job, failure)));
     };
-    let strands_a_line =
-        repair.guard.is_some() && is_read_later(source, step, arguments.output_file());
+    let guards_too_much =
+        repair.guard.is_some() && does_more(source, call, arguments.output_file());
     let edits = Shape::of(step)
-        .filter(|_| !strands_a_line)
+        .filter(|_| !guards_too_much)
         .and_then(|shape| shape.edits(source, step, &repair));
     let finding = |(rule, message)| {
         Finding::new(rule, step.line, message, repair.describe())
@@ -172,17 +172,28 @@ fn hopeless(step: &Step, job: &Job, (release, cause): &Failure) -> Finding {
     )
 }
 
-/// Whether a later line names the file that this one writes, and would lack it under a narrower guard.
-fn is_read_later(source: &Source, step: &Step, output: Option<&Path>) -> bool {
-    let mut later = source
-        .commands
-        .0
-        .iter()
-        .filter(|command| command.step.line > step.line);
-    let name = output
-        .map(Path::to_string_lossy)
-        .filter(|name| name != "/dev/null");
-    name.is_some_and(|name| later.any(|command| verbatim::restore(&command.text).contains(&*name)))
+/// Whether a narrower guard would also skip a check ahead of `ptxas` on its line, or leave a later
+/// line without a file. `output` is the file that ptxas itself writes.
+fn does_more(source: &Source, ptxas: Call, output: Option<&Path>) -> bool {
+    let calls = || source.commands.calls();
+    let ahead = || {
+        calls()
+            .filter(|call| std::ptr::eq(call.command, ptxas.command))
+            .take_while(|call| !call.runs_ptxas())
+    };
+    let written = ahead()
+        .flat_map(Call::written_files)
+        .map(Path::new)
+        .chain(output);
+    let mut written = written.filter(|&file| !["-", "/dev/null"].map(Path::new).contains(&file));
+    let is_read_later = |file: &Path| {
+        let mut later = source.commands.0.iter();
+        later.any(|command| {
+            command.step.line > ptxas.line()
+                && verbatim::restore(&command.text).contains(&*file.to_string_lossy())
+        })
+    };
+    ahead().any(|call| call.runs("FileCheck")) || written.any(is_read_later)
 }
 
 /// A feature of the suite's own may stand for a release of ptxas, and an upcoming one is unknown.

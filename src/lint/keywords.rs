@@ -56,6 +56,8 @@ fn judge(source: &Source, comment: &Comment) -> Option<Finding> {
         .any(|mark| text.contains_str(mark));
     let is_meant = match keyword {
         "RUN" => {
+            // Here `not` is a program, and carries on no sentence.
+            let text = text.strip_prefix(b" not ").unwrap_or(text);
             names_files && !comments::is_prose(text)
                 || text.contains_str("| FileCheck")
                 || is_exact
@@ -80,6 +82,12 @@ fn judge(source: &Source, comment: &Comment) -> Option<Finding> {
     let finding = Finding::new(rule, line, message, format!("write `{keyword}:`"));
     (is_well_parted && is_meant)
         .then(|| finding.fixed_by([Edit::new(written, format!("{keyword}:"))]))
+}
+
+/// The keyword that the fix of `finding` writes, if it is one of these findings.
+pub(super) fn mended_by(finding: &Finding) -> Option<&str> {
+    let written = finding.edits.first()?.text.strip_suffix(':');
+    written.filter(|word| KEYWORDS.contains(word))
 }
 
 /// RUN with a letter changed or added, as in XUN, is a line that was turned off on purpose.

@@ -2,7 +2,8 @@
 //!
 //! `checks`, `keywords`, `patterns` and `conditions` read only the test's text. `guards` and
 //! `coverage` judge the PTX that `compiled` gets by running llc. Nothing here runs ptxas:
-//! `releases` knows what each release accepts, and `repair` words a guard from that.
+//! `releases` knows what each release accepts, and `repair` words a guard from that. `reach` and
+//! `trial` withhold the fixes that would keep a ptxas line from running.
 
 mod checks;
 mod comments;
@@ -15,6 +16,7 @@ mod keywords;
 mod patterns;
 mod policy;
 mod prefixes;
+mod reach;
 mod readers;
 mod releases;
 mod repair;
@@ -23,6 +25,9 @@ mod source;
 mod spelling;
 mod survey;
 mod trial;
+
+use std::collections::HashSet;
+use std::path::PathBuf;
 
 use bstr::ByteSlice;
 
@@ -51,6 +56,7 @@ pub(crate) struct Request<'a> {
 /// The result for one test. Nothing has been written.
 #[derive(Debug, Default)]
 pub(crate) struct Report {
+    pub(crate) path: PathBuf,
     pub(crate) old: Vec<u8>,
     /// The text with all fixes, if any were asked for and made.
     pub(crate) new: Option<Vec<u8>>,
@@ -61,14 +67,19 @@ pub(crate) struct Report {
     pub(crate) notes: Vec<Diagnostic>,
 }
 
-/// A report for each test in order, or why it cannot be read. The error is one of configuration.
+/// A report for each test in order, or why it cannot be read. The error is one of configuration,
+/// or an interruption.
 pub(crate) fn lint(tests: &[Test], request: &Request) -> Result<Vec<Result<Report>>> {
     let survey = Survey::default();
     let reports = inspect::each_test(tests, |test| {
         let policy = Policy::new(request.choices, test, &survey)?;
         Ok(lint_test(test, request, &policy, &survey))
     });
-    reports.into_iter().collect()
+    // A trial that was cut short may have let through a fix that it would have withheld.
+    if crate::process::interruption().is_some() {
+        return Err(Diagnostic::error("interrupted"));
+    }
+    reports.into_iter().map(|(_, report)| report).collect()
 }
 
 fn lint_test(test: &Test, request: &Request, policy: &Policy, survey: &Survey) -> Result<Report> {
@@ -81,6 +92,7 @@ fn lint_test(test: &Test, request: &Request, policy: &Policy, survey: &Survey) -
     };
     let (findings, notes) = pass(&old)?;
     let mut report = Report {
+        path: path.clone(),
         old,
         findings,
         notes,
@@ -136,7 +148,9 @@ fn findings(
             .iter()
             .any(|prefix| comment.head.starts_with(prefix))
     });
-    comments.retain(|comment| findings.iter().all(|finding| finding.line != comment.line));
+    let reported: HashSet<_> = findings.iter().map(|finding| finding.line).collect();
+    comments.retain(|comment| !reported.contains(&comment.line));
+    findings.extend(readers::unreached(&source));
     findings.extend(checks::find(&source, &comments, &readers, survey));
     findings.extend(patterns::perl_escapes(&source, &readers));
     findings.extend(patterns::self_matches(&source));
@@ -146,6 +160,7 @@ fn findings(
     findings.retain(is_wanted);
     findings.sort_by_key(|finding| (finding.line, finding.rule));
     findings.dedup_by(|a, b| a.repeats(b));
+    reach::withhold_narrowing(&source, policy, workshop, &mut findings);
     trial::withhold_failing(&source, workshop, &mut findings);
     for finding in &mut findings {
         finding.source = source.line(finding.line).to_str_lossy().into_owned();

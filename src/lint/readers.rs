@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use super::Rule;
+use super::finding::Finding;
 use super::source::Source;
 use crate::filecheck::{self, Options};
 use crate::inspect::{Call, Workshop};
@@ -82,6 +84,21 @@ impl Readers {
         };
         filecheck::Scanner::new(text, &self.options)
     }
+}
+
+/// Calls of FileCheck that have `||` where a pipe was meant, and nothing else to read.
+pub(super) fn unreached(source: &Source) -> impl Iterator<Item = Finding> {
+    let is_unreached = |call: &Call| {
+        call.is_fallback()
+            && call.stdin_file().is_none()
+            && call
+                .filecheck()
+                .is_some_and(|options| options.input_file.is_none())
+    };
+    source.commands.calls().filter(is_unreached).map(|call| {
+        let message = "after `||`, FileCheck runs only if the command before it fails";
+        Finding::new(Rule::NoFilecheck, call.line(), message, "write `|`")
+    })
 }
 
 fn add_new<'a>(known: &mut Vec<String>, prefixes: impl Iterator<Item = &'a str>) {

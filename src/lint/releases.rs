@@ -11,7 +11,7 @@ pub(super) const OLDEST: Version = Version::new(11, 0);
 
 pub(super) struct Release {
     pub(super) ptxas: Ptxas,
-    features: Features,
+    pub(super) features: Features,
 }
 
 /// Every known release from `oldest` on. The newest is always among them.

@@ -8,6 +8,7 @@ use std::rc::Rc;
 
 use super::Rule;
 use super::finding::{self, Finding};
+use super::keywords;
 use super::source::Source;
 use crate::filecheck::{self, Host};
 use crate::inspect::{Call, Workshop};
@@ -21,38 +22,35 @@ const REVIVING: [Rule; 3] = [
 /// The most fixes of one test that are tried one by one. Each trial checks the whole test.
 const MAX_TRIALS: usize = 200;
 
-/// Takes the fix from each finding whose check would then fail ahead of a ptxas line.
+/// The arguments and the input of a call of FileCheck.
+type Trial = (Vec<OsString>, Rc<[u8]>);
+
+/// Takes the fix from each finding whose check or command may then fail ahead of a ptxas line.
 pub(super) fn withhold_failing(source: &Source, workshop: &mut Workshop, findings: &mut [Finding]) {
-    let revives = |finding: &Finding| finding.is_fixable() && REVIVING.contains(&finding.rule);
-    let last_ptxas = source
-        .commands
-        .calls()
-        .filter(|call| call.runs_ptxas())
-        .last();
-    let Some(last_ptxas) = last_ptxas.filter(|_| findings.iter().any(revives)) else {
+    let calls: Vec<_> = source.commands.calls().collect();
+    let Some(last_ptxas) = calls.iter().rposition(|call| call.runs_ptxas()) else {
         return;
     };
-    let reads_the_test = |call: &Call| {
-        call.filecheck()
-            .is_some_and(|options| options.check_file.as_ref() == Some(&source.path))
+    for finding in findings.iter_mut() {
+        if keywords::mended_by(finding) == Some("RUN") && finding.line < calls[last_ptxas].line() {
+            finding.withhold_fix("then run the test, since a ptxas line waits on this one");
+        }
+    }
+    let revives = |finding: &Finding| {
+        finding.is_fixable()
+            && REVIVING.contains(&finding.rule)
+            && keywords::mended_by(finding).is_none()
     };
-    let calls = source
-        .commands
-        .calls()
-        .take_while(|call| call.line() < last_ptxas.line());
-    let mut trials: Vec<_> = (calls
-        .filter(|call| !call.is_negated())
-        .filter(reads_the_test))
-    .filter_map(|call| {
-        let input = workshop.input(
-            &source.commands,
-            call,
-            call.filecheck()?.input_file.as_deref(),
-        );
-        Some((call.os_args(), input.ok()?))
-    })
-    .collect();
-    let passes = |checks: &[u8], (args, input): &(Vec<OsString>, Rc<[u8]>)| {
+    if !findings.iter().any(revives) {
+        return;
+    }
+    let Some(mut trials) = trials(source, workshop, &calls[..last_ptxas]) else {
+        for finding in findings.iter_mut().filter(|finding| revives(finding)) {
+            finding.withhold_fix("then run the test, since the check could not be tried here");
+        }
+        return;
+    };
+    let passes = |checks: &[u8], (args, input): &Trial| {
         let mut files = Files {
             test: &source.path,
             checks,
@@ -81,6 +79,30 @@ pub(super) fn withhold_failing(source: &Source, workshop: &mut Workshop, finding
             finding.withhold_fix("the check then fails, so mend its pattern too");
         }
     }
+}
+
+/// The `calls` that read the test's checks. `None` if one cannot be tried: there is no llc, or it
+/// reads a copy of the checks, such as a part that split-file wrote.
+fn trials(source: &Source, workshop: &mut Workshop, calls: &[Call]) -> Option<Vec<Trial>> {
+    let mut trials = Vec::new();
+    for &call in calls.iter().filter(|call| !call.is_negated()) {
+        let Some(options) = call.filecheck() else {
+            continue;
+        };
+        match options.check_file.as_deref() {
+            Some(file) if file == source.path => {
+                match workshop.input(&source.commands, call, options.input_file.as_deref()) {
+                    Ok(input) => trials.push((call.os_args(), input)),
+                    Err(_) if source.test.suite.llc.is_none() => return None,
+                    // The test stops here as it is.
+                    Err(_) => {}
+                }
+            }
+            Some(file) if workshop.is_generated(file) => return None,
+            _ => {}
+        }
+    }
+    Some(trials)
 }
 
 /// All that one call of FileCheck reads.

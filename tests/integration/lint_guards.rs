@@ -210,3 +210,61 @@ fn a_check_that_would_fail_ahead_of_a_ptxas_line_is_not_brought_to_life() {
         .says("the check then fails");
     assert_eq!(project.read("a.ll"), test(":"));
 }
+
+#[test]
+fn no_fix_takes_a_check_or_a_ptxas_line_from_a_release() {
+    let Some(project) = project() else { return };
+    let sm_80 = "nvptx64 -mcpu=sm_80";
+    let ptxas = line("ptxas", sm_80, " -arch=sm_80");
+    let (llc, verify) = (
+        "llc < %s -mtriple=nvptx64 -mcpu=sm_90",
+        "%ptxas-verify -arch=sm_90",
+    );
+    let dead_check = "; CHECK: .func\n; CHECK-DAG wgmma.fence";
+    let cases = [
+        (
+            format!("; REQUIRE: ptxas-sm_100\n{ptxas}"),
+            "1 misspelled-directive",
+        ),
+        (format!("; XFAIL *\n{ptxas}"), "1 missing-colon"),
+        (
+            format!("; UNSUPPORTED: ptxsa\n{ptxas}"),
+            "1 unknown-feature",
+        ),
+        (
+            line("ptxas && !ptxas-13", sm_80, " -arch=sm_80"),
+            "1 unknown-feature",
+        ),
+        (format!("; RUN not cat %s\n{ptxas}"), "1 missing-colon"),
+        (
+            format!("; RUN: {llc} | FileCheck %s && {llc} | {verify}\n; CHECK: .func"),
+            "1 weak-guard",
+        ),
+        (
+            format!("; RUN: {llc} | tee %t | {verify}\n; RUN: cat %t"),
+            "1 weak-guard",
+        ),
+        (
+            format!(
+                "; REQUIRES: ptxas-sm_90\n; RUN: {llc} | FileCheck %s && {llc} | {verify}\n{dead_check}"
+            ),
+            "4 missing-colon",
+        ),
+        (
+            format!("; RUN: cp %s %t && {llc} | FileCheck %t\n{ptxas}{dead_check}"),
+            "5 missing-colon",
+        ),
+    ];
+    for (test, finding) in cases {
+        let test = test + IR;
+        project.write("a.ll", &test);
+        assert_eq!(findings(&project, &["--fix", "."]), [finding], "{test}");
+        assert_eq!(project.read("a.ll"), test);
+    }
+    // A slip that keeps a line from running is mended.
+    project.write(
+        "a.ll",
+        format!("; REQUIRES: ptxas-sm80\n{ptxas}; RUN cat %s{IR}"),
+    );
+    project.run(["lint", "--fix", "."]).exits(0).says("2 fixed");
+}

@@ -32,6 +32,12 @@ fn slips_are_found_and_mended() {
         ),
         ("; SM80 exit", "missing-colon", "; SM80: exit"),
         ("; CHECK-NEXT : exit", "missing-colon", "; CHECK-NEXT: exit"),
+        ("; CHECK-NEXT： exit", "missing-colon", "; CHECK-NEXT: exit"),
+        (
+            "; CHECK–NEXT: exit",
+            "misspelled-directive",
+            "; CHECK-NEXT: exit",
+        ),
         ("; CHECK; exit", "missing-colon", "; CHECK: exit"),
         ("; CHECK-EMPTY", "missing-colon", "; CHECK-EMPTY:"),
         (
@@ -118,6 +124,10 @@ fn what_has_no_one_fix_is_reported_and_left() {
         ["4 prefix-never-enabled"]
     );
     assert_eq!(of("; RUN: true\n; CHECK: ret\n"), ["2 no-filecheck"]);
+    assert_eq!(
+        of("; RUN: true || FileCheck %s\n; CHECK: ret\n"),
+        ["1 no-filecheck"]
+    );
 }
 
 #[test]
@@ -228,5 +238,6 @@ fn without_llc_it_says_which_rules_did_not_run() {
             .env("PATH", project.root()),
     )
     .exits(0)
-    .says("there is no llc");
+    .says("there is no llc")
+    .says("0 findings; PTX not judged");
 }
