@@ -75,7 +75,14 @@ impl Command {
         {
             return Ok(pid);
         }
-        let [stdin, stdout, stderr] = stdio;
+        super::strays::expect();
+        self.spawn_fresh(stdio)
+    }
+
+    pub(super) fn spawn_fresh(
+        &self,
+        [stdin, stdout, stderr]: [BorrowedFd<'_>; 3],
+    ) -> io::Result<Pid> {
         let mut command = std::process::Command::new(&self.program);
         command
             .arg0(&self.name)

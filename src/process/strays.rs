@@ -3,8 +3,16 @@
 
 use std::ffi::OsStr;
 use std::fs;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 use rustix::process::{Pid, Signal, kill_process};
+
+static ARE_EXPECTED: AtomicBool = AtomicBool::new(false);
+
+/// Notes that a program other than a forked compiler has started, and so may leave strays.
+pub(super) fn expect() {
+    ARE_EXPECTED.store(true, Ordering::Relaxed);
+}
 
 /// The children of `parent`, their children, and so on.
 pub(super) fn descendants(parent: Pid) -> Vec<Pid> {
@@ -28,6 +36,9 @@ pub(super) fn descendants(parent: Pid) -> Vec<Pid> {
 /// Kills every process that was started with this variable at this value. A daemon has neither
 /// the group nor the parent that it began with, but it keeps its environment.
 pub(crate) fn kill_marked(name: &str, value: &OsStr) {
+    if !ARE_EXPECTED.load(Ordering::Relaxed) {
+        return;
+    }
     let mark = [name.as_bytes(), b"=", value.as_encoded_bytes()].concat();
     for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
         if let Some(pid) = entry.file_name().to_str().and_then(parse)

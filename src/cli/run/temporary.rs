@@ -1,5 +1,8 @@
 //! The `TMPDIR` of a run's tests.
 
+use std::fs::Permissions;
+use std::os::unix::fs::PermissionsExt;
+
 use super::resolve::bazel_path;
 use crate::diagnostic::{Diagnostic, Result};
 use crate::process::{self, Environment};
@@ -14,7 +17,10 @@ impl Temporary {
             return Ok(Self(None));
         }
         let parent = bazel_path("TEST_TMPDIR").unwrap_or_else(std::env::temp_dir);
-        let folder = tempfile::TempDir::with_prefix_in("ptxlit-", &parent);
+        let folder = tempfile::Builder::new()
+            .prefix("ptxlit-")
+            .permissions(Permissions::from_mode(0o700))
+            .tempdir_in(&parent);
         Ok(Self(Some(folder.map_err(|error| {
             Diagnostic::io("write in", &parent, &error)
         })?)))

@@ -57,11 +57,10 @@ impl Server {
             env: Arc::new(env),
             cwd: "/".into(),
             umask: None,
-            forkable: false,
             ..command.clone()
         };
         let pid = launch
-            .spawn([file_of(SHIM).ok()?.as_fd(), theirs.as_fd(), theirs.as_fd()])
+            .spawn_fresh([file_of(SHIM).ok()?.as_fd(), theirs.as_fd(), theirs.as_fd()])
             .ok()?;
         drop(theirs);
         let server = Self { pid, socket };
