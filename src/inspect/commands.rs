@@ -12,6 +12,9 @@ use crate::suite::Test;
 /// The most readings of one RUN line. Each `%if` in a row doubles their number.
 const MAX_READINGS: usize = 256;
 
+/// Commands that change what later ones mean, even those that name no temporary file.
+const CHANGES_THE_SHELL: [&str; 3] = ["cd", "pushd", "export"];
+
 /// The conditions of the `%if`s on a line, each with the value that it must have.
 type Guards = Vec<(Condition, bool)>;
 
@@ -23,6 +26,8 @@ pub(crate) struct Command {
     pub(crate) text: String,
     /// `None` if lit's shell cannot read it.
     pub(crate) line: Option<Line>,
+    /// Whether it or a command before it has a `cd` or the like.
+    pub(super) is_shell_changed: bool,
 }
 
 pub(crate) struct Commands(pub(crate) Vec<Command>);
@@ -72,7 +77,7 @@ impl Commands {
             .substitutions
             .push(Substitution::text("%ptxas", "ptxas"));
         let lines = opened.expand(vocabulary.expansion(&test.source(), temp_stem))?;
-        let commands = origins
+        let mut commands: Vec<_> = origins
             .into_iter()
             .zip(lines)
             .map(|((step, guards), expanded)| Command {
@@ -80,20 +85,30 @@ impl Commands {
                 guards,
                 line: Line::parse(&expanded.command).ok(),
                 text: expanded.command,
-            });
-        Ok(Self(commands.collect()))
+                is_shell_changed: false,
+            })
+            .collect();
+        let changes_shell = |call: Call| CHANGES_THE_SHELL.contains(&call.tool());
+        (commands.iter_mut())
+            .skip_while(|command| !command.calls().any(changes_shell))
+            .for_each(|command| command.is_shell_changed = true);
+        Ok(Self(commands))
     }
 
     /// Every stage of every command, in order.
     pub(crate) fn calls(&self) -> impl Iterator<Item = Call<'_>> {
-        self.0.iter().flat_map(|command| {
-            let pipelines = command.line.iter().flat_map(|line| &line.pipelines);
-            pipelines.flat_map(move |(_, pipeline)| {
-                (0..pipeline.len()).map(move |position| Call {
-                    command,
-                    pipeline,
-                    position,
-                })
+        self.0.iter().flat_map(Command::calls)
+    }
+}
+
+impl Command {
+    pub(crate) fn calls(&self) -> impl Iterator<Item = Call<'_>> {
+        let pipelines = self.line.iter().flat_map(|line| &line.pipelines);
+        pipelines.flat_map(move |(_, pipeline)| {
+            (0..pipeline.len()).map(move |position| Call {
+                command: self,
+                pipeline,
+                position,
             })
         })
     }

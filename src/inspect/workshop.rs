@@ -12,9 +12,6 @@ use crate::script::{self, Script};
 use crate::shell::{Line, Simple};
 use crate::suite::Test;
 
-/// Commands that change what later ones mean, even those that name no temporary file.
-const CHANGES_THE_SHELL: [&str; 3] = ["cd", "pushd", "export"];
-
 pub(crate) struct Workshop<'a> {
     test: &'a Test,
     scratch: Scratch<'a>,
@@ -62,15 +59,10 @@ impl<'a> Workshop<'a> {
             }
             None => call.feeders().to_vec(),
         };
-        let earlier = || {
-            commands
-                .calls()
-                .take_while(|other| !std::ptr::eq(other.pipeline, call.pipeline))
-        };
-        let stands_alone = self.reads_only_the_test(&stages)
-            && !earlier().any(|call| CHANGES_THE_SHELL.contains(&call.tool()));
-        let setup: Vec<_> = earlier()
-            .filter(|_| !stands_alone)
+        let stands_alone = self.reads_only_the_test(&stages) && !call.command.is_shell_changed;
+        let setup: Vec<_> = commands
+            .calls()
+            .take_while(|other| !stands_alone && !std::ptr::eq(other.pipeline, call.pipeline))
             .filter_map(|call| self.makes_files(call))
             .collect();
 

@@ -1,5 +1,7 @@
 //! Gets the PTX of a test's lines, for the rules that judge it.
 
+use std::collections::BTreeMap;
+
 use super::coverage::{self, Fed};
 use super::finding::Finding;
 use super::source::Source;
@@ -43,15 +45,13 @@ pub(super) fn judge(
     }
     let assemblers: Vec<_> = calls().filter(|call| call.runs_ptxas()).collect();
     let assembled: Vec<_> = assemblers.iter().filter_map(|&call| feed(call)).collect();
+    let of_text: BTreeMap<_, _> = (findings.iter().enumerate())
+        .map(|(index, finding)| ((finding.line, finding.rule), index))
+        .collect();
     for Fed { call, ptx } in &assembled {
-        let on_line = |finding: &Finding, rule| finding.line == call.line() && finding.rule == rule;
-        if !findings
-            .iter()
-            .any(|finding| on_line(finding, Rule::UnknownFeature))
-        {
-            let dead = findings
-                .iter_mut()
-                .find(|finding| on_line(finding, Rule::NeverRuns));
+        let on_line = |rule| of_text.get(&(call.line(), rule));
+        if on_line(Rule::UnknownFeature).is_none() {
+            let dead = on_line(Rule::NeverRuns).map(|&index| &mut findings[index]);
             let found = guards::judge(source, policy, *call, ptx, dead);
             findings.extend(found);
         }

@@ -175,12 +175,7 @@ fn hopeless(step: &Step, job: &Job, (release, cause): &Failure) -> Finding {
 /// Whether a narrower guard would also skip a check ahead of `ptxas` on its line, or leave a later
 /// line without a file. `output` is the file that ptxas itself writes.
 fn does_more(source: &Source, ptxas: Call, output: Option<&Path>) -> bool {
-    let calls = || source.commands.calls();
-    let ahead = || {
-        calls()
-            .filter(|call| std::ptr::eq(call.command, ptxas.command))
-            .take_while(|call| !call.runs_ptxas())
-    };
+    let ahead = || ptxas.command.calls().take_while(|call| !call.runs_ptxas());
     let written = ahead()
         .flat_map(Call::written_files)
         .map(Path::new)

@@ -59,24 +59,37 @@ pub(super) fn withhold_failing(source: &Source, workshop: &mut Workshop, finding
         filecheck::run("FileCheck".as_ref(), args, &mut files).status == 0
     };
     trials.retain(|trial| passes(source.contents, trial));
-    let all_pass = |fixes: &[Finding]| {
+    sift(findings, revives, |fixes| {
         let checks = finding::apply(source.contents, fixes);
-        trials.iter().all(|trial| passes(&checks, trial))
-    };
-    if all_pass(findings) {
+        let fails = trials.iter().any(|trial| !passes(&checks, trial));
+        fails.then(|| "the check then fails, so mend its pattern too".into())
+    });
+}
+
+/// Keeps those fixes of the suspects to which, made together, there is no objection.
+pub(super) fn sift(
+    findings: &mut [Finding],
+    is_suspect: impl Fn(&Finding) -> bool,
+    objection: impl Fn(&[Finding]) -> Option<String>,
+) {
+    let all: Vec<_> = findings
+        .iter()
+        .filter(|found| is_suspect(found))
+        .cloned()
+        .collect();
+    let Some(to_all) = objection(&all) else {
         return;
-    }
-    let are_few = findings.iter().filter(|finding| revives(finding)).count() <= MAX_TRIALS;
+    };
     let mut accepted = Vec::new();
-    for finding in findings.iter_mut().filter(|finding| revives(finding)) {
-        if !are_few {
-            finding.withhold_fix("with all such fixes made, a check fails");
+    for finding in findings.iter_mut().filter(|finding| is_suspect(finding)) {
+        if all.len() > MAX_TRIALS {
+            finding.withhold_fix(&format!("for one of these fixes, {to_all}"));
             continue;
         }
         accepted.push(finding.clone());
-        if !all_pass(&accepted) {
+        if let Some(reason) = objection(&accepted) {
             accepted.pop();
-            finding.withhold_fix("the check then fails, so mend its pattern too");
+            finding.withhold_fix(&reason);
         }
     }
 }
