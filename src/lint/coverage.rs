@@ -180,8 +180,16 @@ fn ptxas_line(source: &Source, policy: &Policy, fed: &Fed) -> Option<(String, Op
             repair.guard.as_deref().unwrap_or("ptxas")
         )
     };
-    Some((
-        spelled("..."),
-        compile.map(|compile| source.add_run_line(&command.step, &spelled(&compile))),
-    ))
+    // The new line may fail, so it goes below the ptxas lines that run now, unless its files or
+    // definitions may have changed by then.
+    let ptxas_lines = source.commands.calls().filter(|call| call.runs_ptxas());
+    let last = ptxas_lines
+        .last()
+        .filter(|last| last.line() > fed.call.line());
+    let above = &last.unwrap_or(fed.call).command.step;
+    let can_move = |compile: &String| !compile.contains("%t") && !compile.contains("%{");
+    let edit = compile
+        .filter(|compile| last.is_none() || can_move(compile))
+        .map(|compile| source.add_run_line(above, &spelled(&compile)));
+    Some((spelled("..."), edit))
 }

@@ -191,6 +191,16 @@ fn checked_ptx_that_is_never_assembled_is_found() {
         .exits(0);
     let added = "; RUN: %if ptxas-sm_70 %{ llc < %s -mtriple=nvptx64 -mcpu=sm_70 -mattr=+ptx64 | %ptxas-verify -arch=sm_70 %}\n";
     assert_eq!(project.read("a.ll"), format!("{checked}{added}{rest}"));
+
+    let other = line("ptxas", "nvptx64 -mcpu=sm_30", "");
+    project.write("a.ll", format!("{checked}{other}{rest}"));
+    project
+        .run(["lint", "--enable", "never-assembled", "--fix", "."])
+        .exits(0);
+    assert_eq!(
+        project.read("a.ll"),
+        format!("{checked}{other}{added}{rest}")
+    );
 }
 
 #[test]
