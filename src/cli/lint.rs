@@ -6,10 +6,10 @@ use super::edit_options::EditOptions;
 use super::status::Status;
 use crate::diagnostic::style::GOOD;
 use crate::diagnostic::{Diagnostic, Level, Result, count, relative};
-use crate::files;
 use crate::lint::{self, Choices, Report, Request};
 use crate::suite::Test;
 use crate::verify::Format;
+use crate::{files, inspect};
 
 #[derive(Debug, clap::Args)]
 pub(super) struct Args {
@@ -56,11 +56,8 @@ pub(super) fn main(args: Args) -> Result<Status> {
         }
     }
     if lacks_llc(&tests) {
-        let note = Diagnostic::new(
-            Level::Note,
-            "there is no llc, so the guard rules that need its PTX did not run",
-        );
-        problems.push(note.help("put llc on PATH, or name its folder with `--path`"));
+        let consequence = "the guard rules that need its PTX did not run";
+        problems.push(inspect::no_llc(Level::Note, consequence));
     }
 
     let (mut stdout, mut stderr) = (anstream::stdout(), anstream::stderr());

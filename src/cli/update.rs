@@ -1,5 +1,6 @@
 //! `ptxlit update`.
 
+use std::collections::HashSet;
 use std::io::Write;
 
 use super::edit_options::EditOptions;
@@ -49,6 +50,7 @@ pub(super) fn main(args: Args) -> Result<Status> {
         ("stale", WARN)
     };
     let (mut stale, mut current, mut left_alone, mut failed) = (0, 0, 0, 0);
+    let mut said = HashSet::new();
     for (test, outcome) in &outcomes {
         let path = test.source();
         let (tally, _printed) = match outcome {
@@ -68,6 +70,8 @@ pub(super) fn main(args: Args) -> Result<Status> {
                 (&mut left_alone, writeln!(stderr, "{reason}"))
             }
             Ok(Outcome::LeftAlone(_)) => (&mut left_alone, Ok(())),
+            // An error that names no test, such as the lack of llc, is the same for many.
+            Err(error) if !said.insert(error.plain()) => (&mut failed, Ok(())),
             Err(error) => (&mut failed, writeln!(stderr, "{error}")),
         };
         *tally += 1;

@@ -8,7 +8,13 @@ use rayon::prelude::*;
 pub(crate) use commands::{Call, Commands};
 pub(crate) use workshop::Workshop;
 
+use crate::diagnostic::{Diagnostic, Level};
 use crate::suite::Test;
+
+pub(crate) fn no_llc(level: Level, consequence: &str) -> Diagnostic {
+    Diagnostic::new(level, format!("there is no llc, so {consequence}"))
+        .help("put llc on PATH, or name its folder with `--path`")
+}
 
 /// Does `work` for all tests at once, and gives each with its result, in their order. After an
 /// interruption, no more are begun, and those are missing.

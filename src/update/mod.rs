@@ -16,7 +16,7 @@ use bstr::ByteSlice;
 
 use crate::diagnostic::{Diagnostic, Level, Result};
 use crate::filecheck::{self, Form, Scanner};
-use crate::inspect::{Call, Commands, Workshop};
+use crate::inspect::{self, Call, Commands, Workshop};
 use crate::ptx::Header;
 use crate::script::{self, Script};
 use crate::suite::Test;
@@ -121,9 +121,13 @@ impl Source {
         })?;
         let mut runs = Vec::new();
         for (call, filecheck) in checkers {
-            let ptx = workshop
-                .input(&commands, call, None)
-                .map_err(|error| self.at(call.line(), error))?;
+            let ptx = workshop.input(&commands, call, None).map_err(|error| {
+                let runs_llc = call.feeder().is_some_and(|feeder| feeder.runs("llc"));
+                match runs_llc && test.suite.llc.is_none() {
+                    true => inspect::no_llc(Level::Error, "no checks can be generated"),
+                    false => self.at(call.line(), error),
+                }
+            })?;
             if !ptx
                 .lines()
                 .any(|line| line.starts_with(b".target") && Header::parse(line).arch().is_some())

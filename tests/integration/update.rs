@@ -3,7 +3,7 @@
 use std::fs;
 use std::os::unix::fs::PermissionsExt;
 
-use crate::support::{self, Project};
+use crate::support::{self, Project, Ran};
 
 const BARE: &str = include_str!("../../fixtures/update/pointers.ll");
 /// What LLVM 22's update_llc_test_checks.py makes of `BARE`.
@@ -181,6 +181,17 @@ fn a_second_generators_note_and_a_link_to_the_test_stay() {
     project.run(["update", "."]).exits(0);
     assert!(link.is_symlink());
     assert_eq!(project.read("test.ll"), noted(fresh()));
+}
+
+#[test]
+fn the_lack_of_llc_is_said_once() {
+    let project = Project::new();
+    project.write("a.ll", GENERATED);
+    project.write("b.ll", GENERATED);
+    let mut command = project.command();
+    let ran = Ran::of(command.args(["update", "."]).env("PATH", project.root()));
+    ran.exits(1).says("2 failed").says("`--path`");
+    assert_eq!(ran.stderr.matches("there is no llc").count(), 1);
 }
 
 #[test]
