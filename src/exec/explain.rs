@@ -8,7 +8,7 @@ use super::case::Case;
 use super::toolbox::Evidence;
 use super::{Failure, LineRun};
 use crate::diagnostic::{Diagnostic, Level, describe};
-use crate::process::{Command, Output};
+use crate::process::{Command, Exit, Output};
 use crate::ptxas::{self, Ptxas};
 use crate::shell::{Abort, Line, Record};
 
@@ -167,6 +167,13 @@ impl Scene<'_> {
                     "name its folder with `--path DIR`",
                 ),
             };
+        }
+        let mut records = failed.transcript.pipelines.iter().flatten();
+        if records.any(|record| record.exit == Exit::Signal(libc::SIGPIPE)) {
+            return note(
+                "a command printed more than the 2 GiB that the next can read or leave unread",
+                "make its output end, as `sh -c 'yes | head -n 100'` does",
+            );
         }
         let lines = runs.iter().filter(|_| !self.case.test.config.wants_bash);
         lines.rev().find_map(|run| {

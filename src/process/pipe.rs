@@ -37,14 +37,15 @@ impl Interruptible<'_> {
         Err(io::Error::other("the test was stopped"))
     }
 
-    /// Discards input until its end, or until none is waiting and `finished` holds.
-    pub(crate) fn drain(&mut self, finished: impl Fn() -> bool) -> io::Result<()> {
-        let mut scrap = vec![0; 1 << 14];
-        while !finished() {
-            if poll_briefly(&mut [PollFd::new(self.file, PollFlags::IN)])?
-                && self.read(&mut scrap)? == 0
-            {
-                break;
+    /// Discards input until its end, until `finished` holds, or until `most` bytes are gone.
+    pub(crate) fn drain(&mut self, most: u64, finished: impl Fn() -> bool) -> io::Result<()> {
+        let (mut scrap, mut gone) = (vec![0; 1 << 16], 0);
+        while !finished() && gone < most {
+            if poll_briefly(&mut [PollFd::new(self.file, PollFlags::IN)])? {
+                match self.read(&mut scrap)? {
+                    0 => break,
+                    length => gone += length as u64,
+                }
             }
         }
         Ok(())

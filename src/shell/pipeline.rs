@@ -11,7 +11,7 @@ use std::time::Duration;
 
 use super::redirect::{self, Stderr, Targets};
 use super::stage::{Negation, Stage};
-use super::streams::{Sink, Source};
+use super::streams::{MAX_INPUT, Sink, Source};
 use super::{Abort, Neighbours, Program, Record, Session, Simple, Streams, Tools, builtins};
 use crate::diagnostic::describe;
 use crate::process::{Capture, Collector, Exit, Group, Interruptible};
@@ -175,6 +175,8 @@ fn with_pipes<E: Send>(
         wired.push((program, streams, unread, running));
     }
 
+    drop(piped);
+
     let done: Vec<_> = wired.iter().map(|_| AtomicBool::new(false)).collect();
     let all_done = |stages: &[AtomicBool]| stages.iter().all(|done| done.load(Ordering::Acquire));
     std::thread::scope(|scope| {
@@ -185,13 +187,13 @@ fn with_pipes<E: Send>(
                 let finished = program.run(&mut streams);
                 done[at].store(true, Ordering::Release);
                 drop((streams, running));
-                // lit reads what a stage left unread, so no writer ever sees a closed pipe.
+                // lit reads what a stage left unread, so only an endless writer sees a closed pipe.
                 // An error here means that the test was stopped, which the caller sees too.
                 let _ = Interruptible {
                     file: &unread,
                     group,
                 }
-                .drain(|| all_done(&done[..at]));
+                .drain(MAX_INPUT, || all_done(&done[..at]));
                 finished
             })?);
         }

@@ -9,7 +9,8 @@ use std::path::Path;
 use crate::process::{Capture, Command, Exit, Group, Interruptible, Output};
 
 /// The most that a builtin holds of one input. Past it the builtin fails.
-const MAX_INPUT: u64 = 2 << 30;
+/// Also the most that a stage can leave unread before its writer is cut off.
+pub(super) const MAX_INPUT: u64 = 2 << 30;
 
 pub(super) enum Source {
     Memory(Cursor<Vec<u8>>),

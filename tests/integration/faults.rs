@@ -172,6 +172,17 @@ fn a_flood_of_output_takes_little_memory_and_never_blocks() {
 }
 
 #[test]
+fn an_endless_writer_is_cut_off() {
+    let project = Project::new();
+    project.write("a.test", "RUN: yes | head -n 1");
+    project
+        .run([".", "--ptxas=none"])
+        .exits(1)
+        .says("died of SIGPIPE")
+        .says("more than the 2 GiB");
+}
+
+#[test]
 fn a_full_disk_fails_the_test_or_the_report() {
     let project = Project::new();
     project.write("a.test", "RUN: echo a > /dev/full");
