@@ -20,21 +20,10 @@ fn main() {
         println!("cargo::rustc-link-arg-bins=-no-pie");
     }
     let mut rustc = Command::new(var("RUSTC"));
-    rustc.args([
-        SHIM,
-        "--edition=2024",
-        "--crate-type=cdylib",
-        "--target",
-        &target,
-    ]);
+    rustc.args([SHIM, "--edition=2024", "--crate-type=cdylib", "--target", &target]);
     rustc.args(["-Copt-level=2", "-Cpanic=abort", "-Cstrip=symbols", "-Clto"]);
     rustc.args(env::var("RUSTC_LINKER").map(|linker| format!("-Clinker={linker}")));
-    rustc
-        .arg("-o")
-        .arg(Path::new(&var("OUT_DIR")).join("shim.so"));
-    assert!(
-        rustc.status().is_ok_and(|status| status.success()),
-        "cannot build {SHIM}"
-    );
+    rustc.arg("-o").arg(Path::new(&var("OUT_DIR")).join("shim.so"));
+    assert!(rustc.status().is_ok_and(|status| status.success()), "cannot build {SHIM}");
     println!("cargo::rustc-cfg=fork_server");
 }

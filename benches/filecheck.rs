@@ -49,10 +49,7 @@ const SHAPES: [Shape; 8] = [
     Shape {
         name: "regex",
         directive: |i| {
-            format!(
-                "-NEXT: {} %r{{{{[0-9]+}}}}, {{{{%r[0-9]+}}}}, {};",
-                i.op, i.immediate
-            )
+            format!("-NEXT: {} %r{{{{[0-9]+}}}}, {{{{%r[0-9]+}}}}, {};", i.op, i.immediate)
         },
         ..NEXT_CHAIN
     },
@@ -83,59 +80,25 @@ const SHAPES: [Shape; 8] = [
         },
         ..NEXT_CHAIN
     },
-    Shape {
-        name: "dag",
-        directive: |i| format!("-DAG: {}", i.text()),
-        group: 20,
-        ..NEXT_CHAIN
-    },
+    Shape { name: "dag", directive: |i| format!("-DAG: {}", i.text()), group: 20, ..NEXT_CHAIN },
     Shape {
         name: "implicit-not",
-        options: &[
-            "--implicit-check-not=ld.local",
-            "--implicit-check-not=st.{{local|shared}}",
-        ],
+        options: &["--implicit-check-not=ld.local", "--implicit-check-not=st.{{local|shared}}"],
         ..NEXT_CHAIN
     },
-    Shape {
-        name: "full-lines",
-        options: &["--match-full-lines"],
-        ..NEXT_CHAIN
-    },
-    Shape {
-        name: "failing",
-        fails: true,
-        ..NEXT_CHAIN
-    },
+    Shape { name: "full-lines", options: &["--match-full-lines"], ..NEXT_CHAIN },
+    Shape { name: "failing", fails: true, ..NEXT_CHAIN },
 ];
 
 impl Instruction {
     fn new(kernel: usize, target: usize) -> Self {
-        let ops = [
-            "add.s32",
-            "mul.lo.s32",
-            "and.b32",
-            "shl.b32",
-            "xor.b32",
-            "max.u32",
-            "sub.s32",
-        ];
+        let ops = ["add.s32", "mul.lo.s32", "and.b32", "shl.b32", "xor.b32", "max.u32", "sub.s32"];
         let mixed = (kernel * INSTRUCTIONS + target) * 2_654_435_761 % 1_000_003;
-        Self {
-            op: ops[mixed % ops.len()],
-            target,
-            immediate: mixed,
-        }
+        Self { op: ops[mixed % ops.len()], target, immediate: mixed }
     }
 
     fn text(&self) -> String {
-        format!(
-            "{} %r{}, %r{}, {};",
-            self.op,
-            self.target,
-            self.target - 1,
-            self.immediate
-        )
+        format!("{} %r{}, %r{}, {};", self.op, self.target, self.target - 1, self.immediate)
     }
 }
 
@@ -144,24 +107,18 @@ impl Shape {
     fn generate(&self, folder: &Path, kernels: usize) -> Result<usize> {
         let (mut checks, mut input) = (Vec::new(), Vec::new());
         for kernel in 0..kernels {
-            let body: Vec<_> = (1..=INSTRUCTIONS)
-                .map(|target| Instruction::new(kernel, target))
-                .collect();
+            let body: Vec<_> =
+                (1..=INSTRUCTIONS).map(|target| Instruction::new(kernel, target)).collect();
             writeln!(input, ".visible .entry k{kernel}()\n{{")?;
             for instruction in &body {
                 let is_wrong =
                     self.fails && kernel % 10 == 0 && instruction.target == INSTRUCTIONS / 2;
                 let text =
-                    instruction
-                        .text()
-                        .replacen(' ', if is_wrong { ".sat \t" } else { " \t" }, 1);
+                    instruction.text().replacen(' ', if is_wrong { ".sat \t" } else { " \t" }, 1);
                 writeln!(input, "\t{text}")?;
             }
             writeln!(input, "\tret;\n}}\n")?;
-            writeln!(
-                checks,
-                "; CHECK-LABEL: .visible .entry k{kernel}()\n; CHECK-NEXT:  {{"
-            )?;
+            writeln!(checks, "; CHECK-LABEL: .visible .entry k{kernel}()\n; CHECK-NEXT:  {{")?;
             for instruction in body.chunks(self.group).flat_map(|group| group.iter().rev()) {
                 writeln!(
                     checks,
@@ -182,16 +139,14 @@ impl Shape {
         for _ in 0..runs {
             let mut command = Command::new(program);
             command.current_dir(folder).env_remove("FILECHECK_OPTS");
-            command
-                .args(["checks", "--input-file=input"])
-                .args(self.options);
+            command.args(["checks", "--input-file=input"]).args(self.options);
             command.stderr(File::create(folder.join("messages"))?);
             let start = Instant::now();
             let status = command.status()?;
             least = least.min(start.elapsed().as_secs_f64() * 1e3);
             if status.code() != Some(self.fails.into()) {
                 return Err(
-                    format!("{}: {} ended with {status}", self.name, program.display()).into(),
+                    format!("{}: {} ended with {status}", self.name, program.display()).into()
                 );
             }
         }
@@ -206,16 +161,11 @@ fn main() -> Result<ExitCode> {
     let folder = scratch.path();
     let ours: PathBuf = folder.join("FileCheck");
     std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_ptxlit"), &ours)?;
-    let wanted: Vec<String> = std::env::args()
-        .skip(1)
-        .filter(|arg| !arg.starts_with('-'))
-        .collect();
+    let wanted: Vec<String> =
+        std::env::args().skip(1).filter(|arg| !arg.starts_with('-')).collect();
 
     let mut out = stdout();
-    writeln!(
-        out,
-        "shape         PTX MB  LLVM ms  ptxlit ms  ratio  time at 10x size"
-    )?;
+    writeln!(out, "shape         PTX MB  LLVM ms  ptxlit ms  ratio  time at 10x size")?;
     let mut ratios = Vec::new();
     for shape in SHAPES
         .iter()
@@ -238,10 +188,8 @@ fn main() -> Result<ExitCode> {
         )?;
     }
     NEXT_CHAIN.generate(folder, 1)?;
-    let (their_start, our_start) = (
-        NEXT_CHAIN.time(&llvm, folder, 50)?.0,
-        NEXT_CHAIN.time(&ours, folder, 50)?.0,
-    );
+    let (their_start, our_start) =
+        (NEXT_CHAIN.time(&llvm, folder, 50)?.0, NEXT_CHAIN.time(&ours, folder, 50)?.0);
     writeln!(
         out,
         "{:20} {their_start:8.1} {our_start:10.1} {:5.1}x",

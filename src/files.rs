@@ -60,11 +60,7 @@ pub(crate) fn line_ending(text: &[u8]) -> &'static str {
 /// The byte-order mark that a text starts with, or nothing, and then the rest.
 pub(crate) fn split_byte_order_mark(text: &[u8]) -> (&[u8], &[u8]) {
     let mark = "\u{feff}".as_bytes();
-    text.split_at(if text.starts_with(mark) {
-        mark.len()
-    } else {
-        0
-    })
+    text.split_at(if text.starts_with(mark) { mark.len() } else { 0 })
 }
 
 /// Where disposable data lives: `PTXLIT_CACHE_DIR`, or the platform's cache folder.
@@ -89,9 +85,6 @@ mod tests {
         write_atomically(&link, b"new").unwrap();
         assert!(link.is_symlink());
         assert_eq!(fs::read(&file).unwrap(), b"new");
-        assert_eq!(
-            fs::metadata(&file).unwrap().permissions().mode() & 0o777,
-            0o751
-        );
+        assert_eq!(fs::metadata(&file).unwrap().permissions().mode() & 0o777, 0o751);
     }
 }

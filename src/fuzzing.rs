@@ -25,10 +25,8 @@ const OPTIONS: [&str; 8] = [
 pub fn check_file(data: &[u8]) {
     if let [selected, rest @ ..] = data {
         let (checks, input) = rest.split_once_str("\0").unwrap_or((rest, rest));
-        let options: Vec<_> = (0..8)
-            .filter(|bit| selected >> bit & 1 != 0)
-            .map(|bit| OPTIONS[bit])
-            .collect();
+        let options: Vec<_> =
+            (0..8).filter(|bit| selected >> bit & 1 != 0).map(|bit| OPTIONS[bit]).collect();
         Memory::new(checks, input, POLLS).check(&options);
     }
 }
@@ -46,20 +44,10 @@ pub fn run_lines(data: &[u8]) {
         return;
     };
     let features = ["a".into(), "ptxas-12.9".into()].into();
-    let _ = (
-        script.unmet_requirement(&features),
-        script.exclusion(&features),
-    );
-    let paths = Paths {
-        source: "/a b/c.ll".as_ref(),
-        temp_stem: "/t/Output/c.ll".as_ref(),
-    };
-    let expansion = Expansion {
-        features: &features,
-        substitutions: &[],
-        recursion_limit: Some(3),
-        paths,
-    };
+    let _ = (script.unmet_requirement(&features), script.exclusion(&features));
+    let paths = Paths { source: "/a b/c.ll".as_ref(), temp_stem: "/t/Output/c.ll".as_ref() };
+    let expansion =
+        Expansion { features: &features, substitutions: &[], recursion_limit: Some(3), paths };
     for line in script.expand(expansion).unwrap_or_default() {
         shell_line(line.command.as_bytes());
     }

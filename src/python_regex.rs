@@ -29,10 +29,7 @@ pub(crate) fn needle(pattern: &str) -> Result<Needle, String> {
         }
     }
     let is_whole = runs.len() == 1;
-    Ok(Needle {
-        text: runs.into_iter().max_by_key(String::len).unwrap_or_default(),
-        is_whole,
-    })
+    Ok(Needle { text: runs.into_iter().max_by_key(String::len).unwrap_or_default(), is_whole })
 }
 
 /// Rewrites a Python replacement, with `\1` and `\g<name>`, for [`Regex::replace_all`].
@@ -41,14 +38,8 @@ pub(crate) fn replacement(template: &str) -> String {
     let mut rest = template;
     while let Some((text, escape)) = rest.split_once('\\') {
         result += &text.replace('$', "$$");
-        let digits = escape
-            .bytes()
-            .take(2)
-            .take_while(u8::is_ascii_digit)
-            .count();
-        let named = escape
-            .strip_prefix("g<")
-            .and_then(|name| name.split_once('>'));
+        let digits = escape.bytes().take(2).take_while(u8::is_ascii_digit).count();
+        let named = escape.strip_prefix("g<").and_then(|name| name.split_once('>'));
         if let Some((group, after)) = named.or((digits > 0).then(|| escape.split_at(digits))) {
             result += &format!("${{{group}}}");
             rest = after;
@@ -62,10 +53,8 @@ pub(crate) fn replacement(template: &str) -> String {
 
 /// Python reads `\<` and `\>` as the plain characters, not as word boundaries.
 fn translate(pattern: &str) -> String {
-    let pieces: Vec<_> = pattern
-        .split(r"\\")
-        .map(|piece| piece.replace(r"\<", "<").replace(r"\>", ">"))
-        .collect();
+    let pieces: Vec<_> =
+        pattern.split(r"\\").map(|piece| piece.replace(r"\<", "<").replace(r"\>", ">")).collect();
     pieces.join(r"\\")
 }
 
@@ -81,10 +70,7 @@ mod tests {
     fn needles_of_typical_substitutions() {
         let found = |pattern| needle(pattern).map(|needle| (needle.text, needle.is_whole));
         assert_eq!(found("%{tool:flags}"), Ok(("%{tool:flags}".into(), true)));
-        assert_eq!(
-            found(r"(?<!(\.|\-|\<))\bllc\b(?!(\-|\.))"),
-            Ok(("llc".into(), false))
-        );
+        assert_eq!(found(r"(?<!(\.|\-|\<))\bllc\b(?!(\-|\.))"), Ok(("llc".into(), false)));
         assert_eq!(found("%clang_?x|y"), Ok((String::new(), false)));
         assert_eq!(found("%tools?"), Ok(("%tool".into(), false)));
         assert!(found("(").is_err());
@@ -93,9 +79,6 @@ mod tests {
     #[test]
     fn replacements_keep_dollars_and_fill_groups() {
         let regex = compile(r"(\w+)\.(?P<kind>\w+)").unwrap();
-        assert_eq!(
-            regex.replace_all("k.ll", replacement(r"$\g<kind>\\\1x")),
-            r"$ll\kx"
-        );
+        assert_eq!(regex.replace_all("k.ll", replacement(r"$\g<kind>\\\1x")), r"$ll\kx");
     }
 }

@@ -14,9 +14,7 @@ const FIRST_STAND_IN: u32 = 0xFDD0;
 pub(crate) const PERCENT: &str = "\u{FDD3}";
 
 fn stand_in(c: char) -> Option<char> {
-    let index = SPECIAL
-        .iter()
-        .position(|&special| char::from(special) == c)?;
+    let index = SPECIAL.iter().position(|&special| char::from(special) == c)?;
     char::from_u32(FIRST_STAND_IN + index as u32)
 }
 
@@ -67,13 +65,7 @@ mod tests {
         assert_eq!(restore(&protect(path)), path);
         assert_eq!(protect("%"), PERCENT);
         let line = for_posix_shell(&format!("printf '%s\\n' {0} '{0}' \"{0}\"", protect(path)));
-        let output = std::process::Command::new("sh")
-            .args(["-c", &line])
-            .output()
-            .unwrap();
-        assert_eq!(
-            String::from_utf8(output.stdout).unwrap(),
-            format!("{path}\n").repeat(3)
-        );
+        let output = std::process::Command::new("sh").args(["-c", &line]).output().unwrap();
+        assert_eq!(String::from_utf8(output.stdout).unwrap(), format!("{path}\n").repeat(3));
     }
 }

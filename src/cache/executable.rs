@@ -24,16 +24,9 @@ impl Executable {
         let started = SystemTime::now();
         let metadata = fs::metadata(path).ok()?;
         let stamp = stamp(&metadata);
-        let known = |contents| Self {
-            path: path.to_owned(),
-            stamp,
-            contents: Key(contents),
-        };
+        let known = |contents| Self { path: path.to_owned(), stamp, contents: Key(contents) };
         let key = stamp.with(banner);
-        if let Some(hash) = cache
-            .get(key)
-            .and_then(|bytes| blake3::Hash::from_slice(&bytes).ok())
-        {
+        if let Some(hash) = cache.get(key).and_then(|bytes| blake3::Hash::from_slice(&bytes).ok()) {
             return Some(known(hash));
         }
         let executable = Some(known(hash(path, banner.as_bytes())?)).filter(Self::is_unchanged)?;
@@ -55,15 +48,9 @@ impl Executable {
 
 /// Changes with every write: unlike the modification time, the change time cannot be set back.
 fn stamp(file: &Metadata) -> Key {
-    let times = [
-        file.mtime(),
-        file.mtime_nsec(),
-        file.ctime(),
-        file.ctime_nsec(),
-    ];
-    let fields = [file.dev(), file.ino(), file.size()]
-        .into_iter()
-        .chain(times.map(i64::cast_unsigned));
+    let times = [file.mtime(), file.mtime_nsec(), file.ctime(), file.ctime_nsec()];
+    let fields =
+        [file.dev(), file.ino(), file.size()].into_iter().chain(times.map(i64::cast_unsigned));
     Key::new("executable 1").with(fields.flat_map(u64::to_le_bytes).collect::<Vec<_>>())
 }
 
@@ -71,8 +58,7 @@ fn stamp(file: &Metadata) -> Key {
 fn is_settled(file: &Metadata, now: SystemTime) -> bool {
     let tick = Duration::from_millis(if file.ctime_nsec() == 0 { 2000 } else { 20 });
     let changed = Duration::new(file.ctime().cast_unsigned(), file.ctime_nsec() as u32);
-    now.duration_since(SystemTime::UNIX_EPOCH)
-        .is_ok_and(|now| now.saturating_sub(changed) > tick)
+    now.duration_since(SystemTime::UNIX_EPOCH).is_ok_and(|now| now.saturating_sub(changed) > tick)
 }
 
 fn hash(path: &Path, banner: &[u8]) -> Option<blake3::Hash> {
@@ -108,10 +94,7 @@ mod tests {
         let key = |name: &str, contents: &str| {
             let path = folder.path().join(name);
             fs::write(&path, contents).unwrap();
-            File::open(&path)
-                .unwrap()
-                .set_modified(SystemTime::UNIX_EPOCH)
-                .unwrap();
+            File::open(&path).unwrap().set_modified(SystemTime::UNIX_EPOCH).unwrap();
             std::thread::sleep(Duration::from_millis(30));
             Executable::identify(&cache, &path, "banner")?.key("test")
         };

@@ -49,9 +49,7 @@ pub(crate) struct Cache {
 impl Cache {
     /// The user's cache. Nothing is read or created until it is used.
     pub(crate) fn open() -> Self {
-        let limit = std::env::var("PTXLIT_CACHE_MIB")
-            .ok()
-            .and_then(|text| text.parse().ok());
+        let limit = std::env::var("PTXLIT_CACHE_MIB").ok().and_then(|text| text.parse().ok());
         Self {
             root: crate::files::cache_folder(),
             limit: limit.unwrap_or(DEFAULT_LIMIT_MIB).saturating_mul(1 << 20),
@@ -59,10 +57,7 @@ impl Cache {
     }
 
     pub(crate) fn disabled() -> Self {
-        Self {
-            root: None,
-            limit: 0,
-        }
+        Self { root: None, limit: 0 }
     }
 
     pub(crate) fn root(&self) -> Option<&Path> {
@@ -83,10 +78,8 @@ impl Cache {
         if key.with(&value).0 != checksum {
             return None;
         }
-        let age = file
-            .metadata()
-            .ok()
-            .and_then(|metadata| metadata.modified().ok()?.elapsed().ok());
+        let age =
+            file.metadata().ok().and_then(|metadata| metadata.modified().ok()?.elapsed().ok());
         if age.is_none_or(|age| age > USE_RESOLUTION) {
             let _ = file.set_modified(SystemTime::now());
         }
@@ -125,18 +118,12 @@ mod tests {
     use super::*;
 
     pub(super) fn cache_in(folder: &Path, limit: u64) -> Cache {
-        Cache {
-            root: Some(folder.to_owned()),
-            limit,
-        }
+        Cache { root: Some(folder.to_owned()), limit }
     }
 
     #[test]
     fn parts_of_a_key_do_not_run_together() {
-        assert_ne!(
-            Key::new("k").with("ab").with("c"),
-            Key::new("k").with("a").with("bc")
-        );
+        assert_ne!(Key::new("k").with("ab").with("c"), Key::new("k").with("a").with("bc"));
     }
 
     #[test]

@@ -29,10 +29,7 @@ pub(crate) struct Usage {
 impl Usage {
     fn of(entries: &[Entry]) -> Self {
         let is_whole = |entry: &&Entry| {
-            entry
-                .path
-                .file_name()
-                .is_some_and(|name| name.as_encoded_bytes()[0] != b'.')
+            entry.path.file_name().is_some_and(|name| name.as_encoded_bytes()[0] != b'.')
         };
         Self {
             entries: entries.iter().filter(is_whole).count(),
@@ -43,22 +40,15 @@ impl Usage {
 
 impl Cache {
     pub(crate) fn usage(&self) -> io::Result<Usage> {
-        self.entries().map_or(Ok(Usage::default()), |folder| {
-            Ok(Usage::of(&list(&folder)?))
-        })
+        self.entries().map_or(Ok(Usage::default()), |folder| Ok(Usage::of(&list(&folder)?)))
     }
 
     /// Deletes results and test timings, and nothing that ptxlit did not write.
     pub(crate) fn clear(&self) -> io::Result<Usage> {
         let usage = self.usage()?;
-        for folder in self
-            .entries()
-            .into_iter()
-            .chain(self.root().map(|root| root.join("timings")))
+        for folder in self.entries().into_iter().chain(self.root().map(|root| root.join("timings")))
         {
-            list(&folder)?
-                .iter()
-                .try_for_each(|entry| remove(&entry.path))?;
+            list(&folder)?.iter().try_for_each(|entry| remove(&entry.path))?;
             // It stays if it holds someone else's files.
             let _ = fs::remove_dir(folder);
         }
@@ -72,10 +62,7 @@ impl Cache {
 
     /// Notes that `size` bytes were written, and evicts if it is time to.
     pub(super) fn account(&self, folder: &Path, size: u64) -> io::Result<()> {
-        let mut ledger = File::options()
-            .append(true)
-            .create(true)
-            .open(folder.join(LEDGER))?;
+        let mut ledger = File::options().append(true).create(true).open(folder.join(LEDGER))?;
         ledger.write_all(&vec![b'.'; size.div_ceil(BLOCK) as usize])?;
         if ledger.stream_position()? * BLOCK < self.slack() {
             return Ok(());

@@ -29,9 +29,7 @@ pub(super) fn main(args: Args) -> Result<Status> {
     })?;
     let text = match args.action {
         Action::Info => {
-            let usage = cache
-                .usage()
-                .map_err(|error| Diagnostic::io("read", root, &error))?;
+            let usage = cache.usage().map_err(|error| Diagnostic::io("read", root, &error))?;
             format!(
                 "folder:  {}\nentries: {}\nsize:    {} of at most {}",
                 root.display(),

@@ -46,9 +46,6 @@ impl EditOptions {
 
     /// Whether a file of this name is on the command line itself, and not only its folder.
     pub(super) fn names(&self, file: &Path) -> bool {
-        self.suite
-            .paths
-            .iter()
-            .any(|path| path.file_name() == file.file_name())
+        self.suite.paths.iter().any(|path| path.file_name() == file.file_name())
     }
 }

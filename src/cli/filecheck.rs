@@ -22,14 +22,8 @@ pub(super) fn requested(args: &[OsString]) -> Option<(&OsStr, &[OsString])> {
 
 /// `FileCheck`, or with a version as distributions name it: `FileCheck-22`.
 fn is_named_filecheck(program: &OsStr) -> bool {
-    let name = Path::new(program)
-        .file_name()
-        .and_then(OsStr::to_str)
-        .unwrap_or_default();
-    let is_version = |text: &str| {
-        text.bytes()
-            .all(|byte| byte.is_ascii_digit() || byte == b'.')
-    };
+    let name = Path::new(program).file_name().and_then(OsStr::to_str).unwrap_or_default();
+    let is_version = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.');
     name == "FileCheck" || name.strip_prefix("FileCheck-").is_some_and(is_version)
 }
 

@@ -24,9 +24,9 @@ pub(super) fn main(args: &Args, mut command: clap::Command) -> Result<Status> {
         Err(_) => man_page(command, &mut text),
     };
     match made.and_then(|()| std::io::stdout().write_all(&text)) {
-        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => Err(Diagnostic::error(
-            format!("cannot write the output: {}", describe(&error)),
-        )),
+        Err(error) if error.kind() != std::io::ErrorKind::BrokenPipe => {
+            Err(Diagnostic::error(format!("cannot write the output: {}", describe(&error))))
+        }
         _ => Ok(Status::Success),
     }
 }
@@ -40,16 +40,8 @@ fn man_page(mut command: clap::Command, text: &mut Vec<u8>) -> std::io::Result<(
     text.extend(b".SH SYNOPSIS\n\\fBptxlit\\fR [\\fIOPTIONS\\fR] \\fIPATH\\fR...\n.br\n\\fBptxlit\\fR \\fICOMMAND\\fR ...\n");
     page.render_options_section(text)?;
     for subcommand in command.get_subcommands() {
-        let help = subcommand
-            .clone()
-            .term_width(72)
-            .render_long_help()
-            .to_string();
-        writeln!(
-            text,
-            ".SH PTXLIT {}\n.nf",
-            subcommand.get_name().to_uppercase()
-        )?;
+        let help = subcommand.clone().term_width(72).render_long_help().to_string();
+        writeln!(text, ".SH PTXLIT {}\n.nf", subcommand.get_name().to_uppercase())?;
         help.lines().try_for_each(|line| {
             writeln!(text, "\\&{}", line.replace('\\', "\\e").replace('-', "\\-"))
         })?;

@@ -64,9 +64,7 @@ pub(super) fn main(args: Args) -> Result<Status> {
     if args.format == Format::Text {
         let _ = (reports.iter()).try_for_each(|report| print(report, args.diff));
     }
-    let _ = problems
-        .iter()
-        .try_for_each(|problem| writeln!(stderr, "{problem}"));
+    let _ = problems.iter().try_for_each(|problem| writeln!(stderr, "{problem}"));
     let fixed: usize = reports.iter().map(|report| report.fixed).sum();
     let summary = summary(&tests, &reports, fixed, args.diff);
     let _ = match args.format {
@@ -89,11 +87,7 @@ pub(super) fn main(args: Args) -> Result<Status> {
     let is_clean = reports.iter().all(|report| report.findings.is_empty())
         && reports.len() == tests.len()
         && !(args.diff && fixed > 0);
-    Ok(if is_clean {
-        Status::Success
-    } else {
-        Status::Failure
-    })
+    Ok(if is_clean { Status::Success } else { Status::Failure })
 }
 
 fn print(report: &Report, is_preview: bool) -> io::Result<()> {

@@ -124,26 +124,15 @@ fn with_lits_extras(mut args: Vec<OsString>) -> Result<Vec<OsString>> {
     let extra = shlex::split(&std::env::var("LIT_OPTS").unwrap_or_default());
     let extra =
         extra.ok_or_else(|| Diagnostic::error("LIT_OPTS has a quote that is not closed"))?;
-    let end = args
-        .iter()
-        .position(|arg| arg == "--")
-        .unwrap_or(args.len());
+    let end = args.iter().position(|arg| arg == "--").unwrap_or(args.len());
     args.splice(end..end, extra.into_iter().map(OsString::from));
     let mut expanded = Vec::new();
     for arg in args {
-        match arg
-            .to_str()
-            .and_then(|arg| arg.strip_prefix('@'))
-            .map(Path::new)
-        {
+        match arg.to_str().and_then(|arg| arg.strip_prefix('@')).map(Path::new) {
             Some(file) => {
                 let text = std::fs::read_to_string(file)
                     .map_err(|error| Diagnostic::io("read", file, &error))?;
-                expanded.extend(
-                    text.lines()
-                        .filter(|line| !line.is_empty())
-                        .map(OsString::from),
-                );
+                expanded.extend(text.lines().filter(|line| !line.is_empty()).map(OsString::from));
             }
             None => expanded.push(arg),
         }

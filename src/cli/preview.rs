@@ -17,18 +17,10 @@ pub(super) fn print_diff(path: &Path, old: &[u8], new: &[u8]) -> io::Result<()> 
     // Colour is decided here, since a stream that strips it would also strip bytes of the files.
     let is_colored = anstream::stdout().current_choice() != anstream::ColorChoice::Never;
     let styled = |style: anstyle::Style| {
-        if is_colored {
-            style
-        } else {
-            anstyle::Style::new()
-        }
+        if is_colored { style } else { anstyle::Style::new() }
     };
-    let (mut out, name, bold, hint) = (
-        io::stdout().lock(),
-        relative(path).display(),
-        styled(BOLD),
-        styled(HINT),
-    );
+    let (mut out, name, bold, hint) =
+        (io::stdout().lock(), relative(path).display(), styled(BOLD), styled(HINT));
     // The tab ends a name that has spaces.
     writeln!(out, "{bold}--- {name}\t\n+++ {name}\t{bold:#}")?;
     let diff = TextDiff::configure().timeout(PATIENCE).diff_lines(old, new);
@@ -42,11 +34,8 @@ pub(super) fn print_diff(path: &Path, old: &[u8], new: &[u8]) -> io::Result<()> 
             };
             write!(out, "{style}{}", change.tag())?;
             out.write_all(change.value())?;
-            let unended = if change.missing_newline() {
-                "\n\\ No newline at end of file\n"
-            } else {
-                ""
-            };
+            let unended =
+                if change.missing_newline() { "\n\\ No newline at end of file\n" } else { "" };
             write!(out, "{style:#}{unended}")?;
         }
     }

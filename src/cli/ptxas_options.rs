@@ -28,11 +28,7 @@ pub(super) struct PtxasOptions {
 
 impl PtxasOptions {
     pub(super) fn cache(&self) -> Cache {
-        if self.no_cache {
-            Cache::disabled()
-        } else {
-            Cache::open()
-        }
+        if self.no_cache { Cache::disabled() } else { Cache::open() }
     }
 
     /// The releases to use, given a suite's own choice and its tool folders, which follow `--path`.
@@ -42,14 +38,7 @@ impl PtxasOptions {
         folders: &[PathBuf],
         cache: &Cache,
     ) -> Result<Vec<Ptxas>> {
-        self.search(
-            Search {
-                configured,
-                folders,
-                ..Search::default()
-            },
-            cache,
-        )
+        self.search(Search { configured, folders, ..Search::default() }, cache)
     }
 
     /// Runs `search` with these options added to it.

@@ -16,8 +16,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn main(Args { options, tools }: Args) -> Result<Status> {
-    let finished = in_context(&tools, |context| {
-        context.sass(&options, &tools.path, tools.install)
-    })?;
+    let finished =
+        in_context(&tools, |context| context.sass(&options, &tools.path, tools.install))?;
     print(&finished, "")
 }

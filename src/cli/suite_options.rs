@@ -45,14 +45,8 @@ impl SuiteOptions {
             format!("{option} {}", crate::process::quote(value))
         };
         let folders = tools.path.iter().map(|folder| word("--path", folder));
-        let build = self
-            .build_dir
-            .iter()
-            .map(|folder| word("--build-dir", folder));
-        let prefix = self
-            .config_prefix
-            .iter()
-            .map(|prefix| word("--config-prefix", prefix));
+        let build = self.build_dir.iter().map(|folder| word("--build-dir", folder));
+        let prefix = self.config_prefix.iter().map(|prefix| word("--config-prefix", prefix));
         folders
             .chain(build)
             .chain(prefix)

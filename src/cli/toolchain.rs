@@ -45,19 +45,14 @@ impl FromStr for Item {
     type Err = String;
 
     fn from_str(text: &str) -> std::result::Result<Self, String> {
-        let named = Tool::ALL
-            .into_iter()
-            .find_map(|tool| Some((tool, text.strip_prefix(tool.name())?)));
+        let named =
+            Tool::ALL.into_iter().find_map(|tool| Some((tool, text.strip_prefix(tool.name())?)));
         Ok(match named {
             Some((tool, "")) => Self { tool, wanted: None },
-            Some((tool, rest)) => Self {
-                tool,
-                wanted: Some(rest.trim_start_matches('-').parse()?),
-            },
-            None => Self {
-                tool: Tool::Ptxas,
-                wanted: Some(text.parse()?),
-            },
+            Some((tool, rest)) => {
+                Self { tool, wanted: Some(rest.trim_start_matches('-').parse()?) }
+            }
+            None => Self { tool: Tool::Ptxas, wanted: Some(text.parse()?) },
         })
     }
 }
@@ -65,36 +60,23 @@ impl FromStr for Item {
 impl Item {
     fn installed(&self) -> Vec<Installed> {
         let mut installed = self.tool.installed();
-        installed.retain(|tool| {
-            self.wanted
-                .as_ref()
-                .is_none_or(|wanted| wanted.matches(tool.release))
-        });
+        installed
+            .retain(|tool| self.wanted.as_ref().is_none_or(|wanted| wanted.matches(tool.release)));
         installed
     }
 
     fn only_installed(&self) -> Result<Installed> {
-        let wanted = self
-            .wanted
-            .as_ref()
-            .map(|wanted| format!(" {wanted}"))
-            .unwrap_or_default();
+        let wanted = self.wanted.as_ref().map(|wanted| format!(" {wanted}")).unwrap_or_default();
         let name = format!("{}{wanted}", self.tool);
         match &self.installed()[..] {
             [only] => Ok(only.clone()),
-            [] => Err(
-                Diagnostic::error(format!("ptxlit has not installed {name}"))
-                    .help("`ptxlit toolchain list` shows the releases on this machine"),
-            ),
+            [] => Err(Diagnostic::error(format!("ptxlit has not installed {name}"))
+                .help("`ptxlit toolchain list` shows the releases on this machine")),
             several => {
-                let releases: Vec<String> = several
-                    .iter()
-                    .map(|tool| tool.release.to_string())
-                    .collect();
-                Err(
-                    Diagnostic::error(format!("{name} could be any of {}", releases.join(", ")))
-                        .help("name each release to remove in full"),
-                )
+                let releases: Vec<String> =
+                    several.iter().map(|tool| tool.release.to_string()).collect();
+                Err(Diagnostic::error(format!("{name} could be any of {}", releases.join(", ")))
+                    .help("name each release to remove in full"))
             }
         }
     }
@@ -106,12 +88,7 @@ pub(super) fn main(args: Args) -> Result<Status> {
         Action::List => {
             let tools = everything();
             for (tool, release, path) in &tools {
-                let _ = writeln!(
-                    out,
-                    "{:<17} {}",
-                    format!("{tool} {release}"),
-                    path.display()
-                );
+                let _ = writeln!(out, "{:<17} {}", format!("{tool} {release}"), path.display());
             }
             if tools.is_empty() {
                 let _ = writeln!(
@@ -133,14 +110,10 @@ pub(super) fn main(args: Args) -> Result<Status> {
             }
         }
         Action::Remove { items } => {
-            let doomed: Vec<Installed> = items
-                .iter()
-                .map(Item::only_installed)
-                .collect::<Result<_>>()?;
-            for (item, installed) in items
-                .iter()
-                .zip(doomed)
-                .filter(|(_, installed)| installed.path.exists())
+            let doomed: Vec<Installed> =
+                items.iter().map(Item::only_installed).collect::<Result<_>>()?;
+            for (item, installed) in
+                items.iter().zip(doomed).filter(|(_, installed)| installed.path.exists())
             {
                 toolchain::remove(&installed)?;
                 let _ = writeln!(out, "Removed {} {}", item.tool, installed.release);
@@ -156,14 +129,10 @@ fn everything() -> Vec<(Tool, Release, PathBuf)> {
     let others = tool
         .on_search_path(&[])
         .filter_map(|path| Some((tool, tool.release_of(&path).ok()?, path)));
-    (assemblers
-        .into_iter()
-        .map(|ptxas| (Tool::Ptxas, ptxas.release, ptxas.path)))
-    .chain(
-        tool.installed()
-            .into_iter()
-            .map(|installed| (tool, installed.release, installed.path)),
-    )
-    .chain(others)
-    .collect()
+    (assemblers.into_iter().map(|ptxas| (Tool::Ptxas, ptxas.release, ptxas.path)))
+        .chain(
+            tool.installed().into_iter().map(|installed| (tool, installed.release, installed.path)),
+        )
+        .chain(others)
+        .collect()
 }

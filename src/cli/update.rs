@@ -30,10 +30,7 @@ pub(super) struct Args {
 
 pub(super) fn main(args: Args) -> Result<Status> {
     let tests = args.common.discover()?;
-    let request = Request {
-        new: args.new,
-        reuse_processes: args.common.reuses_processes(),
-    };
+    let request = Request { new: args.new, reuse_processes: args.common.reuses_processes() };
     let writes = !(args.check || args.diff);
     let outcomes = inspect::each_test(&tests, |test| {
         let outcome = update::regenerate(test, request)?;
@@ -44,11 +41,7 @@ pub(super) fn main(args: Args) -> Result<Status> {
     });
 
     let (mut stdout, mut stderr) = (anstream::stdout(), anstream::stderr());
-    let (changed, color) = if writes {
-        ("updated", GOOD)
-    } else {
-        ("stale", WARN)
-    };
+    let (changed, color) = if writes { ("updated", GOOD) } else { ("stale", WARN) };
     let (mut stale, mut current, mut left_alone, mut failed) = (0, 0, 0, 0);
     let mut said = HashSet::new();
     for (test, outcome) in &outcomes {
@@ -60,11 +53,7 @@ pub(super) fn main(args: Args) -> Result<Status> {
             }
             Ok(Outcome::Stale { .. }) => (
                 &mut stale,
-                writeln!(
-                    stdout,
-                    "{color}{changed}{color:#} {}",
-                    relative(&path).display()
-                ),
+                writeln!(stdout, "{color}{changed}{color:#} {}", relative(&path).display()),
             ),
             Ok(Outcome::LeftAlone(reason)) if args.common.names(&path) || tests.len() <= FEW => {
                 (&mut left_alone, writeln!(stderr, "{reason}"))
@@ -76,10 +65,8 @@ pub(super) fn main(args: Args) -> Result<Status> {
         };
         *tally += 1;
     }
-    let mut summary = format!(
-        "{}: {stale} {changed}, {current} up to date",
-        count(outcomes.len(), "test")
-    );
+    let mut summary =
+        format!("{}: {stale} {changed}, {current} up to date", count(outcomes.len(), "test"));
     if left_alone > 0 {
         summary += &format!(", {left_alone} left alone");
     }
@@ -89,16 +76,8 @@ pub(super) fn main(args: Args) -> Result<Status> {
     if outcomes.len() < tests.len() {
         summary += &format!("; interrupted before {} more", tests.len() - outcomes.len());
     }
-    let _ = if args.diff {
-        writeln!(stderr, "{summary}")
-    } else {
-        writeln!(stdout, "{summary}")
-    };
-    Ok(if failed > 0 || stale > 0 && !writes {
-        Status::Failure
-    } else {
-        Status::Success
-    })
+    let _ = if args.diff { writeln!(stderr, "{summary}") } else { writeln!(stdout, "{summary}") };
+    Ok(if failed > 0 || stale > 0 && !writes { Status::Failure } else { Status::Success })
 }
 
 /// Among more tests than this, those that a folder brought in are counted but not listed.

@@ -28,11 +28,7 @@ pub(super) struct Args {
 pub(super) fn main(args: Args) -> Result<Status> {
     let started = Instant::now();
     // As in `--xunit-xml-output *.ptx`.
-    if let Some(file) = args
-        .xunit_xml_output
-        .as_deref()
-        .filter(|file| verify::is_ptx(file))
-    {
+    if let Some(file) = args.xunit_xml_output.as_deref().filter(|file| verify::is_ptx(file)) {
         return Err(Diagnostic::error("the report would replace a PTX file")
             .in_file(file)
             .help("give `--xunit-xml-output` a name of its own, such as report.xml"));
@@ -45,9 +41,7 @@ pub(super) fn main(args: Args) -> Result<Status> {
     let mut report = in_context(&args.tools, |context| context.verify(&args.options))?;
     if let Some(reason) = report.skipped() {
         let error = Diagnostic::error("nothing was verified").note(reason);
-        report
-            .diagnostics
-            .push(error.help("leave out `--ptxas` to use the declared releases"));
+        report.diagnostics.push(error.help("leave out `--ptxas` to use the declared releases"));
     }
     let mut finished = Finished::of(&report, args.options.format);
     let mut annotations = String::new();
@@ -75,21 +69,15 @@ pub(super) fn print(finished: &Finished, annotations: &str) -> Result<Status> {
     write_out(&finished.stdout)?;
     let _ = anstream::stderr().write_all(messages.as_bytes());
     write_out(&finished.summary)?;
-    Ok(if finished.code == 0 {
-        Status::Success
-    } else {
-        Status::Failure
-    })
+    Ok(if finished.code == 0 { Status::Success } else { Status::Failure })
 }
 
 /// A reader that has gone away changes nothing about the verdict. A full disk does.
 fn write_out(text: &str) -> Result<()> {
     match anstream::stdout().write_all(text.as_bytes()) {
-        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => Err(Diagnostic::io(
-            "write to",
-            Path::new("standard output"),
-            &error,
-        )),
+        Err(error) if error.kind() != io::ErrorKind::BrokenPipe => {
+            Err(Diagnostic::io("write to", Path::new("standard output"), &error))
+        }
         _ => Ok(()),
     }
 }

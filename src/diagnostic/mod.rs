@@ -44,13 +44,7 @@ pub(crate) struct Diagnostic {
 
 impl Diagnostic {
     pub(crate) fn new(level: Level, message: impl Into<String>) -> Self {
-        Self {
-            span: None,
-            level,
-            message: message.into(),
-            notes: Vec::new(),
-            help: None,
-        }
+        Self { span: None, level, message: message.into(), notes: Vec::new(), help: None }
     }
 
     pub(crate) fn error(message: impl Into<String>) -> Self {
@@ -59,28 +53,16 @@ impl Diagnostic {
 
     /// "cannot VERB PATH: CAUSE".
     pub(crate) fn io(verb: &str, path: &Path, cause: &std::io::Error) -> Self {
-        Self::error(format!(
-            "cannot {verb} {}: {}",
-            relative(path).display(),
-            describe(cause)
-        ))
+        Self::error(format!("cannot {verb} {}: {}", relative(path).display(), describe(cause)))
     }
 
     pub(crate) fn in_file(mut self, file: &Path) -> Self {
-        self.span = Some(Box::new(Span {
-            file: file.to_owned(),
-            line: None,
-            text: None,
-        }));
+        self.span = Some(Box::new(Span { file: file.to_owned(), line: None, text: None }));
         self
     }
 
     pub(crate) fn at(mut self, file: &Path, line: usize) -> Self {
-        self.span = Some(Box::new(Span {
-            file: file.to_owned(),
-            line: Some(line),
-            text: None,
-        }));
+        self.span = Some(Box::new(Span { file: file.to_owned(), line: Some(line), text: None }));
         self
     }
 
@@ -109,8 +91,5 @@ impl Diagnostic {
 /// The system's words for an error, without Rust's "(os error 2)".
 pub(crate) fn describe(error: &std::io::Error) -> String {
     let text = error.to_string();
-    text.split(" (os error")
-        .next()
-        .unwrap_or_default()
-        .to_owned()
+    text.split(" (os error").next().unwrap_or_default().to_owned()
 }

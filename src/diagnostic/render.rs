@@ -25,36 +25,20 @@ impl fmt::Display for Diagnostic {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if let Some(span) = &self.span {
             let line = span.line.map(|line| format!(":{line}")).unwrap_or_default();
-            write!(
-                f,
-                "{BOLD}{}{line}:{BOLD:#} ",
-                relative(&span.file).display()
-            )?;
+            write!(f, "{BOLD}{}{line}:{BOLD:#} ", relative(&span.file).display())?;
         }
         let (label, color) = match self.level {
             Level::Error => ("error", BAD),
             Level::Warning => ("warning", WARN),
             Level::Note => ("note", HINT),
         };
-        write!(
-            f,
-            "{color}{label}:{color:#} {}",
-            self.message.trim_end().replace('\n', "\n  ")
-        )?;
+        write!(f, "{color}{label}:{color:#} {}", self.message.trim_end().replace('\n', "\n  "))?;
         if let Some(span) = &self.span
             && let (Some(line), Some(text)) = (span.line, &span.text)
         {
             let shown: String = text.trim_end().chars().take(QUOTED_CHARS).collect();
-            let cut = if shown.len() < text.trim_end().len() {
-                "..."
-            } else {
-                ""
-            };
-            write!(
-                f,
-                "\n{DIM}{line:>6} |{DIM:#} {}{cut}",
-                shown.replace('\t', "    ")
-            )?;
+            let cut = if shown.len() < text.trim_end().len() { "..." } else { "" };
+            write!(f, "\n{DIM}{line:>6} |{DIM:#} {}{cut}", shown.replace('\t', "    "))?;
         }
         let notes = self.notes.iter().map(|note| ("note", note));
         for (label, text) in notes.chain(self.help.iter().map(|help| ("help", help))) {

@@ -34,17 +34,10 @@ pub(super) fn account<'a>(
             })
         } else {
             Some(
-                line.dropped
-                    .iter()
-                    .find(|part| mentions_ptxas(&part.text, ptxas))?
-                    .because
-                    .clone(),
+                line.dropped.iter().find(|part| mentions_ptxas(&part.text, ptxas))?.because.clone(),
             )
         };
-        Some(PtxasLine {
-            line: line.line,
-            skipped,
-        })
+        Some(PtxasLine { line: line.line, skipped })
     };
     lines.into_iter().enumerate().filter_map(account).collect()
 }

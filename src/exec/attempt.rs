@@ -27,11 +27,7 @@ pub(super) struct Prepared {
 
 impl Prepared {
     pub(super) fn new(line: RunLine, parsed: Line, ptxas: Option<&Ptxas>) -> Self {
-        Self {
-            only_reads: effects::only_reads(&parsed, ptxas),
-            line,
-            parsed,
-        }
+        Self { only_reads: effects::only_reads(&parsed, ptxas), line, parsed }
     }
 }
 
@@ -54,10 +50,7 @@ pub(super) struct Runner<'a> {
 
 impl Attempt {
     pub(super) fn single(runs: Vec<Arc<LineRun>>, session: Session) -> Self {
-        Self {
-            runs,
-            head: (usize::MAX, session),
-        }
+        Self { runs, head: (usize::MAX, session) }
     }
 
     /// Whether `lines`, expanded with this attempt's `%t`, can go on from its head.
@@ -76,17 +69,10 @@ impl Attempt {
 impl Runner<'_> {
     pub(super) fn run(&self, mut session: Session) -> Attempt {
         let head = match self.tools.options.reuse {
-            true => self
-                .lines
-                .iter()
-                .rposition(|line| !line.only_reads)
-                .map_or(0, |last| last + 1),
+            true => self.lines.iter().rposition(|line| !line.only_reads).map_or(0, |last| last + 1),
             false => self.lines.len(),
         };
-        let last = self
-            .lines
-            .iter()
-            .rposition(|line| !line.parsed.pipelines.is_empty());
+        let last = self.lines.iter().rposition(|line| !line.parsed.pipelines.is_empty());
         let mut runs: Vec<Arc<LineRun>> = Vec::new();
         for (at, line) in self.lines[..head].iter().enumerate() {
             let linger = match self.has_timeout {
@@ -105,10 +91,7 @@ impl Runner<'_> {
     /// Runs only what `lender` has not. [`Attempt::can_lend_to`] must hold.
     pub(super) fn run_after(&self, lender: &Attempt) -> Attempt {
         let (head, tail) = lender.runs.split_at(lender.head.0.min(lender.runs.len()));
-        let changes = self.lines[..head.len()]
-            .iter()
-            .filter(|line| !line.only_reads)
-            .count();
+        let changes = self.lines[..head.len()].iter().filter(|line| !line.only_reads).count();
         (0..2 * changes).for_each(|_| self.tools.note_change());
         self.finish(head.to_vec(), lender.head.clone(), tail)
     }
@@ -130,10 +113,7 @@ impl Runner<'_> {
                 }
                 _ => self.run_line(line, &mut head.1.clone(), group, LAST_LINGER),
             };
-            runs.extend(
-                self.slots
-                    .in_order(&tail, self.group, work, |run| !run.passed()),
-            );
+            runs.extend(self.slots.in_order(&tail, self.group, work, |run| !run.passed()));
         }
         Attempt { runs, head }
     }
@@ -149,9 +129,6 @@ impl Runner<'_> {
         bracket();
         let transcript = session.run(&line.parsed, self.tools, group, linger);
         bracket();
-        Arc::new(LineRun {
-            line: line.line.clone(),
-            transcript,
-        })
+        Arc::new(LineRun { line: line.line.clone(), transcript })
     }
 }

@@ -22,11 +22,7 @@ pub(super) fn run(runner: &Runner, mut session: Session, temp_stem: &Path) -> At
     // As in lit, the tests' PATH need not have it.
     let shell = which::which("bash").unwrap_or_else(|_| "/bin/sh".into());
     let command = format!("{} {}", quote(&shell), quote(&file));
-    let bare = |passed| Transcript {
-        passed,
-        pipelines: Vec::new(),
-        notes: Vec::new(),
-    };
+    let bare = |passed| Transcript { passed, pipelines: Vec::new(), notes: Vec::new() };
     let line = std::fs::write(&file, script(runner, session.pipefail))
         .map_err(|error| Diagnostic::io("write", &file, &error))
         .and_then(|()| Line::parse(&command).map_err(Diagnostic::error));
@@ -36,19 +32,13 @@ pub(super) fn run(runner: &Runner, mut session: Session, temp_stem: &Path) -> At
     };
     let record = transcript.pipelines.iter_mut().flatten().next();
     let reached = record.map_or(0, |record| take_markers(&mut record.stderr));
-    let transcripts = (0..reached.min(runner.lines.len() - 1))
-        .map(|_| bare(Ok(true)))
-        .chain([transcript]);
+    let transcripts =
+        (0..reached.min(runner.lines.len() - 1)).map(|_| bare(Ok(true))).chain([transcript]);
     let runs = runner
         .lines
         .iter()
         .zip(transcripts)
-        .map(|(line, transcript)| {
-            Arc::new(LineRun {
-                line: line.line.clone(),
-                transcript,
-            })
-        });
+        .map(|(line, transcript)| Arc::new(LineRun { line: line.line.clone(), transcript }));
     Attempt::single(runs.collect(), session)
 }
 
@@ -66,24 +56,16 @@ fn take_markers(stderr: &mut Vec<u8>) -> usize {
 /// One `&&` chain, as lit makes, so that a construct cannot span RUN lines here either.
 fn script(runner: &Runner, pipefail: bool) -> String {
     let mut script = String::from(if pipefail { "set -o pipefail\n:" } else { ":" });
-    if let (false, Ok(ptxlit)) = (
-        runner.tools.options.external_filecheck,
-        std::env::current_exe(),
-    ) {
-        script.insert_str(
-            0,
-            &format!("FileCheck() {{ {} filecheck \"$@\"; }}\n", quote(&ptxlit)),
-        );
+    if let (false, Ok(ptxlit)) = (runner.tools.options.external_filecheck, std::env::current_exe())
+    {
+        script.insert_str(0, &format!("FileCheck() {{ {} filecheck \"$@\"; }}\n", quote(&ptxlit)));
     }
     for (index, line) in runner.lines.iter().enumerate() {
         let command = match read_files(&for_posix_shell(&line.line.command)) {
             empty if empty.is_empty() => ":".into(),
             command => command,
         };
-        let _ = write!(
-            script,
-            " &&\necho '{MARKER}{index}' >&2 && {{ {command}; }}"
-        );
+        let _ = write!(script, " &&\necho '{MARKER}{index}' >&2 && {{ {command}; }}");
     }
     script + "\n"
 }

@@ -34,45 +34,26 @@ impl<'a> Case<'a> {
             Some(_) => {
                 std::fs::read(&source).map_err(|error| Diagnostic::io("read", &source, &error))
             }
-            None => Err(
-                Diagnostic::error("a RUN line cannot hold this path, which is not UTF-8")
-                    .in_file(&source)
-                    .help("rename it"),
-            ),
+            None => Err(Diagnostic::error("a RUN line cannot hold this path, which is not UTF-8")
+                .in_file(&source)
+                .help("rename it")),
         };
         let parsed = contents.and_then(|contents| match Script::parse(&contents) {
             Ok(script) => Ok((script, contents)),
             Err(error) => Err(error.in_test(&source, &contents)),
         });
         // lit never opens the tests of an unsupported folder; here they are only counted.
-        let (mut script, contents) = if test.config.unsupported {
-            parsed.unwrap_or_default()
-        } else {
-            parsed?
-        };
+        let (mut script, contents) =
+            if test.config.unsupported { parsed.unwrap_or_default() } else { parsed? };
         script.prepend(&test.config.preamble);
         let is_plain_ptx = matches!(test.suite.origin, Origin::Native)
-            && source
-                .extension()
-                .is_some_and(|extension| extension == "ptx")
+            && source.extension().is_some_and(|extension| extension == "ptx")
             && script.run_steps().next().is_none();
         if is_plain_ptx && !test.suite.settings.excludes_from_verify(&source) {
             let text = "ptxlit verify %s".into();
-            script.steps.push(Step {
-                keyword: Keyword::Run,
-                line: 1,
-                last_line: 1,
-                text,
-            });
+            script.steps.push(Step { keyword: Keyword::Run, line: 1, last_line: 1, text });
         }
-        Ok(Self {
-            test,
-            source,
-            contents,
-            script,
-            is_plain_ptx,
-            options,
-        })
+        Ok(Self { test, source, contents, script, is_plain_ptx, options })
     }
 
     /// The outcome of a test that is not to run in this column.
@@ -80,10 +61,7 @@ impl<'a> Case<'a> {
         let has_no_lines = self.script.run_steps().next().is_none();
         let features = &column.vocabulary.features;
         let (verdict, reason) = if self.test.config.unsupported {
-            (
-                Verdict::Unsupported,
-                "the configuration marks its folder unsupported".into(),
-            )
+            (Verdict::Unsupported, "the configuration marks its folder unsupported".into())
         } else if has_no_lines && self.is_plain_ptx {
             (Verdict::Excluded, "a [[verify]] table excludes it".into())
         } else if has_no_lines {
@@ -99,10 +77,7 @@ impl<'a> Case<'a> {
         } else {
             return None;
         };
-        Some(Outcome {
-            reason: Some(reason),
-            ..Outcome::new(verdict)
-        })
+        Some(Outcome { reason: Some(reason), ..Outcome::new(verdict) })
     }
 
     /// A likely cause of any failure, in how the file was saved.
@@ -139,17 +114,11 @@ impl<'a> Case<'a> {
                 !limit.is_empty() && self.script.unmet_requirement(&(features - limit)).is_none();
             needs_none.then(|| "it requires none of `limit_to_features`".into())
         };
-        self.script
-            .unmet_requirement(features)
-            .or_else(exclusion)
-            .or_else(off_limits)
+        self.script.unmet_requirement(features).or_else(exclusion).or_else(off_limits)
     }
 
     fn expects_failure(&self, features: &Features) -> bool {
-        self.options
-            .xfail
-            .of(self.test)
-            .unwrap_or_else(|| self.script.expects_failure(features))
+        self.options.xfail.of(self.test).unwrap_or_else(|| self.script.expects_failure(features))
     }
 
     pub(super) fn apply_xfail(&self, outcome: &mut Outcome, features: &Features) {
@@ -158,19 +127,13 @@ impl<'a> Case<'a> {
             Verdict::Fail => (outcome.verdict, outcome.failure) = (Verdict::ExpectedFail, None),
             Verdict::Pass => {
                 let error = Diagnostic::error("the test passed, but is expected to fail");
-                let error = match self
-                    .script
-                    .xfail
-                    .iter()
-                    .find(|guard| guard.condition.holds(features))
-                {
-                    Some(guard) => self
-                        .at(guard.line, error)
-                        .help("remove or narrow the XFAIL"),
-                    None => error
-                        .in_file(&self.source)
-                        .help("take it off the `--xfail` list"),
-                };
+                let error =
+                    match self.script.xfail.iter().find(|guard| guard.condition.holds(features)) {
+                        Some(guard) => {
+                            self.at(guard.line, error).help("remove or narrow the XFAIL")
+                        }
+                        None => error.in_file(&self.source).help("take it off the `--xfail` list"),
+                    };
                 outcome.verdict = Verdict::UnexpectedPass;
                 outcome.failure = Outcome::failed(outcome.verdict, error).failure;
             }
@@ -183,9 +146,7 @@ impl<'a> Case<'a> {
     }
 
     pub(super) fn expand(&self, column: &Column, temp_stem: &Path) -> Result<Vec<RunLine>> {
-        let lines = self
-            .script
-            .expand(column.vocabulary.expansion(&self.source, temp_stem));
+        let lines = self.script.expand(column.vocabulary.expansion(&self.source, temp_stem));
         lines.map_err(|error| error.in_test(&self.source, &self.contents))
     }
 
@@ -203,18 +164,11 @@ impl<'a> Case<'a> {
                 .iter()
                 .all(|line| means_the_same_in_bash(&line.command, self.test.config.pipefail));
         let prepare = |line: RunLine| {
-            let parsed = if need_bash {
-                Ok(Line::default())
-            } else {
-                Line::parse(&line.command)
-            };
+            let parsed = if need_bash { Ok(Line::default()) } else { Line::parse(&line.command) };
             let parsed = parsed.map_err(|cause| self.at(line.line, Diagnostic::error(cause)))?;
             Ok(Prepared::new(line, parsed, column.ptxas.as_deref()))
         };
-        Ok(Commands {
-            lines: lines.into_iter().map(prepare).collect::<Result<_>>()?,
-            need_bash,
-        })
+        Ok(Commands { lines: lines.into_iter().map(prepare).collect::<Result<_>>()?, need_bash })
     }
 }
 

@@ -31,29 +31,19 @@ pub(super) fn program<'a>(
     let is_judged = neighbours.reader.is_some_and(|reader| {
         matches!(reader.tool(), "FileCheck" | "ptxlit") || effects::calls(reader, tools.ptxas)
     });
-    let input = effects::sole_input(
-        invocation.tool(),
-        invocation.args.iter().map(String::as_str),
-    )
-    .filter(|_| is_judged && command.limits.is_empty() && tools.epoch().is_some())
-    .map(str::to_owned);
+    let input = effects::sole_input(invocation.tool(), invocation.args.iter().map(String::as_str))
+        .filter(|_| is_judged && command.limits.is_empty() && tools.epoch().is_some())
+        .map(str::to_owned);
     let mut signature = invocation.args.clone();
     if let Some(at) = signature.iter().position(|arg| arg == "-o") {
         signature.drain(at..signature.len().min(at + 2));
     }
     signature.retain(|arg| !arg.starts_with("-o="));
     signature.extend(
-        [
-            invocation.name.as_str(),
-            neighbours.stage.input_file().unwrap_or_default(),
-        ]
-        .map(str::to_owned),
+        [invocation.name.as_str(), neighbours.stage.input_file().unwrap_or_default()]
+            .map(str::to_owned),
     );
-    let call = Call {
-        tools,
-        command,
-        signature,
-    };
+    let call = Call { tools, command, signature };
     Program::piped(move |streams| match input {
         Some(input) if !streams.are_merged() => call.shared(&input, streams),
         _ => streams.run(&call.to_start()),
@@ -70,17 +60,9 @@ impl Call<'_> {
     /// Forks share one address layout, so a test that compiles twice to compare the outputs
     /// would not see a compiler whose output depends on addresses.
     fn to_start(&self) -> Command {
-        let mut started = self
-            .tools
-            .started
-            .0
-            .lock()
-            .unwrap_or_else(PoisonError::into_inner);
+        let mut started = self.tools.started.0.lock().unwrap_or_else(PoisonError::into_inner);
         let is_first = started.insert(self.signature.clone());
-        Command {
-            forkable: is_first && !self.tools.compares_outputs,
-            ..self.command.clone()
-        }
+        Command { forkable: is_first && !self.tools.compares_outputs, ..self.command.clone() }
     }
 
     fn shared(&self, input: &str, streams: &mut Streams) -> io::Result<Exit> {
@@ -101,10 +83,10 @@ impl Call<'_> {
             .or_default()
             .clone();
         let mut slot = slot.lock().unwrap_or_else(PoisonError::into_inner);
-        let output = match slot.clone().map_or_else(
-            || streams.group.output(&self.to_start(), &stdin).map(Arc::new),
-            Ok,
-        ) {
+        let output = match slot
+            .clone()
+            .map_or_else(|| streams.group.output(&self.to_start(), &stdin).map(Arc::new), Ok)
+        {
             Err(error) if error.kind() == io::ErrorKind::FileTooLarge => {
                 return streams.run_on(&self.command, &stdin);
             }
@@ -118,24 +100,11 @@ impl Call<'_> {
     /// All that the output depends on besides the input. `epoch` stands for any other file that an
     /// earlier line may have changed. Until one has, columns can share across working folders.
     fn key(&self) -> Key {
-        let Command {
-            program,
-            name,
-            args,
-            env,
-            cwd,
-            ..
-        } = &self.command;
+        let Command { program, name, args, env, cwd, .. } = &self.command;
         let epoch = self.tools.epoch().unwrap_or(0);
-        let folder = if epoch == 0 {
-            "".as_ref()
-        } else {
-            cwd.as_os_str()
-        };
+        let folder = if epoch == 0 { "".as_ref() } else { cwd.as_os_str() };
         let variables = env.iter().flat_map(|(name, value)| [name, value]);
-        let key = Key::new("compile")
-            .with(epoch.to_le_bytes())
-            .with(args.len().to_le_bytes());
+        let key = Key::new("compile").with(epoch.to_le_bytes()).with(args.len().to_le_bytes());
         let words = [folder, program.as_os_str(), name]
             .into_iter()
             .chain(args.iter().chain(variables).map(AsRef::as_ref));

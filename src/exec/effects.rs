@@ -20,16 +20,7 @@ const VALUED: &str = "O aa-pipeline code-model data-layout debug-counter debug-o
 const FILE_PASSES: [&str; 6] = ["dot", "view", "gcov", "prof", "pgo", "import"];
 
 /// Programs that only read and print, whatever their arguments.
-const READERS: [&str; 8] = [
-    "FileCheck",
-    "count",
-    "cat",
-    "diff",
-    "echo",
-    "grep",
-    "true",
-    "false",
-];
+const READERS: [&str; 8] = ["FileCheck", "count", "cat", "diff", "echo", "grep", "true", "false"];
 
 /// Whether `tool` is llc or opt, perhaps with a version as in `llc-22`.
 pub(super) fn is_compiler(tool: &str) -> bool {
@@ -51,9 +42,8 @@ pub(super) fn sole_input<'a>(
             }
             continue;
         }
-        let (name, value) = option
-            .split_once('=')
-            .map_or((option, None), |(name, value)| (name, Some(value)));
+        let (name, value) =
+            option.split_once('=').map_or((option, None), |(name, value)| (name, Some(value)));
         let is_flag = |flag: &str| flag == name || flag.ends_with('-') && name.starts_with(flag);
         let value = match value {
             _ if VALUED.split(' ').any(|valued| valued == name) => value.or_else(|| args.next())?,
@@ -68,9 +58,8 @@ pub(super) fn sole_input<'a>(
     }
     let input = input.unwrap_or("-");
     // Given a file and no `-o`, llc writes a file beside it.
-    let only_prints = output.map_or(input == "-" || tool.starts_with("opt"), |to| {
-        matches!(to, "-" | "/dev/null")
-    });
+    let only_prints = output
+        .map_or(input == "-" || tool.starts_with("opt"), |to| matches!(to, "-" | "/dev/null"));
     only_prints.then_some(input)
 }
 
@@ -78,10 +67,7 @@ pub(super) fn sole_input<'a>(
 /// `elf.o`, so no such line may name it.
 pub(super) fn only_reads(line: &Line, ptxas: Option<&Ptxas>) -> bool {
     line.stages().all(|stage| {
-        let targets = stage
-            .redirects
-            .iter()
-            .filter_map(|redirect| redirect.target.as_ref());
+        let targets = stage.redirects.iter().filter_map(|redirect| redirect.target.as_ref());
         let mut words = stage.words.iter().chain(targets);
         words.all(|word| word.glob.is_none() && !word.text.contains("elf.o"))
             && writes_no_file(stage)
@@ -100,11 +86,7 @@ fn writes_no_file(stage: &Simple) -> bool {
 }
 
 fn runs_a_reader(stage: &Simple, ptxas: Option<&Ptxas>) -> bool {
-    let args = stage
-        .command()
-        .iter()
-        .skip(1)
-        .map(|word| word.text.as_str());
+    let args = stage.command().iter().skip(1).map(|word| word.text.as_str());
     let is_own_script = |program: &Word| {
         program.text.contains('/')
             && !(program.text.starts_with('/') && is_binary(program.text.as_ref()))
@@ -117,15 +99,14 @@ fn runs_a_reader(stage: &Simple, ptxas: Option<&Ptxas>) -> bool {
         _ if stage.command().first().is_some_and(is_own_script) => false,
         "ptxlit" => {
             let mut args = args;
-            let is_builtin = args
-                .next()
-                .is_some_and(|first| is_verify(&stage.command()[0].text, first));
+            let is_builtin =
+                args.next().is_some_and(|first| is_verify(&stage.command()[0].text, first));
             is_builtin && args.all(|arg| arg != "--" && !arg.starts_with("--save"))
         }
         // A recursive search of the working folder would find `elf.o`.
-        "grep" | "diff" => args
-            .filter(|arg| arg.starts_with('-'))
-            .all(|arg| !arg.contains(['r', 'R'])),
+        "grep" | "diff" => {
+            args.filter(|arg| arg.starts_with('-')).all(|arg| !arg.contains(['r', 'R']))
+        }
         tool => READERS.contains(&tool),
     }
 }

@@ -30,31 +30,20 @@ impl Scene<'_> {
         failure.run_line = Some((run.line.line, run.line.source.clone()));
         if let Some(limit) = self.timeout {
             let message = format!("reached the timeout of {} s", limit.as_secs_f64());
-            return Failure {
-                diagnostics: vec![Diagnostic::error(message)],
-                ..failure
-            };
+            return Failure { diagnostics: vec![Diagnostic::error(message)], ..failure };
         }
         if let Err(Abort::Fail(error) | Abort::Unresolved(error)) = &run.transcript.passed {
             failure.diagnostics.push(error.clone());
         } else if let Some(records) = run.transcript.pipelines.last() {
             // Later stages usually fail only because this one did.
-            let skipped = if self.case.test.config.pipefail {
-                0
-            } else {
-                records.len() - 1
-            };
+            let skipped = if self.case.test.config.pipefail { 0 } else { records.len() - 1 };
             if let Some(record) = records[skipped..].iter().find(|record| !record.passed) {
                 self.blame(record, run.line.line, &mut failure);
             }
         }
         if self.case.is_plain_ptx {
             // The file has no such line, and the diagnostics point at its own.
-            return Failure {
-                run_line: None,
-                command: None,
-                ..failure
-            };
+            return Failure { run_line: None, command: None, ..failure };
         }
         failure.diagnostics.extend(self.hint(runs));
         failure
@@ -67,14 +56,7 @@ impl Scene<'_> {
             (Some(Evidence::Diagnostics(diagnostics)), _) if !diagnostics.is_empty() => {
                 failure.diagnostics.extend_from_slice(diagnostics)
             }
-            (
-                Some(Evidence::Ptxas {
-                    command,
-                    stdin,
-                    output,
-                }),
-                Some(ptxas),
-            ) => {
+            (Some(Evidence::Ptxas { command, stdin, output }), Some(ptxas)) => {
                 self.blame_ptxas(ptxas, (command, stdin, output), line, failure);
             }
             _ => {
@@ -101,30 +83,18 @@ impl Scene<'_> {
         {
             Some(file) => (file.clone(), std::fs::read(file).unwrap_or_default()),
             None => {
-                let file = self
-                    .temp_stem
-                    .with_added_extension(format!("line{line}.ptx"));
+                let file = self.temp_stem.with_added_extension(format!("line{line}.ptx"));
                 if let Err(error) = std::fs::write(&file, stdin) {
-                    let message = format!(
-                        "cannot save the PTX as {}: {}",
-                        file.display(),
-                        describe(&error)
-                    );
-                    failure
-                        .diagnostics
-                        .push(Diagnostic::new(Level::Warning, message));
+                    let message =
+                        format!("cannot save the PTX as {}: {}", file.display(), describe(&error));
+                    failure.diagnostics.push(Diagnostic::new(Level::Warning, message));
                 }
                 (file, stdin.to_vec())
             }
         };
         let vocabulary = ptxas::Vocabulary::of_llvm(self.case.test.suite.llvm_major());
-        let explanation = ptxas::Failure {
-            ptxas,
-            args: &command.args,
-            ptx: &ptx,
-            output,
-        }
-        .explain(&file, vocabulary);
+        let explanation = ptxas::Failure { ptxas, args: &command.args, ptx: &ptx, output }
+            .explain(&file, vocabulary);
         failure.diagnostics.extend(explanation.diagnostics);
         failure.ptxas_command = Some(explanation.rerun);
     }
@@ -141,10 +111,8 @@ impl Scene<'_> {
             );
         }
         if let Err(Abort::Fail(error)) = &failed.transcript.passed
-            && let Some(name) = error
-                .message
-                .strip_prefix("command not found: ")
-                .map(|name| name.trim_matches('`'))
+            && let Some(name) =
+                error.message.strip_prefix("command not found: ").map(|name| name.trim_matches('`'))
         {
             return match name {
                 _ if name.contains('=') => note(
@@ -186,9 +154,7 @@ impl Scene<'_> {
 fn expansion_hint(run: &LineRun) -> Option<Diagnostic> {
     let outside_quotes: String = run.line.command.split('\'').step_by(2).collect();
     let line = Line::parse(&outside_quotes).ok()?;
-    let stages = line
-        .stages()
-        .filter(|stage| !matches!(stage.tool(), "sh" | "bash" | "FileCheck"));
+    let stages = line.stages().filter(|stage| !matches!(stage.tool(), "sh" | "bash" | "FileCheck"));
     let (message, help) = stages.flat_map(|stage| &stage.words).find_map(|word| {
         let is_variable =
             |after: &str| after.starts_with(|c: char| c.is_ascii_uppercase() || c == '{');
@@ -198,10 +164,7 @@ fn expansion_hint(run: &LineRun) -> Option<Diagnostic> {
                 "write the output to a file and use `%{readfile:FILE}`, or use `sh -c '...'`",
             ))
         } else if word.text.split('$').skip(1).any(is_variable) {
-            Some((
-                "this shell does not expand `$VARIABLE`",
-                "use a substitution, or `sh -c '...'`",
-            ))
+            Some(("this shell does not expand `$VARIABLE`", "use a substitution, or `sh -c '...'`"))
         } else {
             None
         }

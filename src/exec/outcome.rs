@@ -125,28 +125,18 @@ impl Outcome {
     }
 
     pub(super) fn failed(verdict: Verdict, diagnostic: Diagnostic) -> Self {
-        let failure = Failure {
-            diagnostics: vec![diagnostic],
-            ..Failure::default()
-        };
-        Self {
-            failure: Some(failure.into()),
-            ..Self::new(verdict)
-        }
+        let failure = Failure { diagnostics: vec![diagnostic], ..Failure::default() };
+        Self { failure: Some(failure.into()), ..Self::new(verdict) }
     }
 }
 
 impl LineRun {
     /// Why a `ptxlit verify` on this line assembled nothing.
     pub(super) fn undeclared(&self) -> Option<String> {
-        self.transcript
-            .pipelines
-            .iter()
-            .flatten()
-            .find_map(|record| match &record.evidence {
-                Some(Evidence::Undeclared(reason)) => Some(reason.clone()),
-                _ => None,
-            })
+        self.transcript.pipelines.iter().flatten().find_map(|record| match &record.evidence {
+            Some(Evidence::Undeclared(reason)) => Some(reason.clone()),
+            _ => None,
+        })
     }
 
     pub(crate) fn passed(&self) -> bool {

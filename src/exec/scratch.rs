@@ -26,15 +26,7 @@ impl<'a> Scratch<'a> {
         let folder = tempfile::TempDir::with_prefix("ptxlit-")
             .map_err(|error| Diagnostic::io("write in", &std::env::temp_dir(), &error))?;
         let session = Session::new(folder.path().to_owned(), test.config.environment.clone());
-        Ok(Self {
-            test,
-            options: Options {
-                reuse,
-                ..Options::default()
-            },
-            session,
-            folder,
-        })
+        Ok(Self { test, options: Options { reuse, ..Options::default() }, session, folder })
     }
 
     pub(crate) fn folder(&self) -> &Path {
@@ -43,9 +35,7 @@ impl<'a> Scratch<'a> {
 
     /// The stem to expand the test's `%t` with.
     pub(crate) fn temp_stem(&self) -> PathBuf {
-        self.folder
-            .path()
-            .join(self.test.path.file_name().unwrap_or_default())
+        self.folder.path().join(self.test.path.file_name().unwrap_or_default())
     }
 
     /// Runs a line for what it does to files and to the shell.
@@ -71,9 +61,7 @@ impl<'a> Scratch<'a> {
                     said.join("\n")
                 )))
             }
-            (Ok(false), _) => Err(Diagnostic::error(
-                "the command timed out or was interrupted",
-            )),
+            (Ok(false), _) => Err(Diagnostic::error("the command timed out or was interrupted")),
         }
     }
 

@@ -16,9 +16,7 @@ impl Slots {
 
     fn take(&self) -> bool {
         self.0
-            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |free| {
-                free.checked_sub(1)
-            })
+            .fetch_update(Ordering::Relaxed, Ordering::Relaxed, |free| free.checked_sub(1))
             .is_ok()
     }
 
@@ -55,16 +53,8 @@ impl Slots {
                 do_item(at);
             }
         });
-        let mut results: Vec<_> = results
-            .into_iter()
-            .map_while(OnceLock::into_inner)
-            .collect();
-        results.truncate(
-            results
-                .iter()
-                .position(ends)
-                .map_or(usize::MAX, |at| at + 1),
-        );
+        let mut results: Vec<_> = results.into_iter().map_while(OnceLock::into_inner).collect();
+        results.truncate(results.iter().position(ends).map_or(usize::MAX, |at| at + 1));
         results
     }
 }
@@ -86,12 +76,10 @@ mod tests {
             }
             item
         };
-        let results = slots.in_order(
-            &["passes", "fails", "hangs"],
-            &Group::default(),
-            work,
-            |&item| item == "fails",
-        );
+        let results =
+            slots.in_order(&["passes", "fails", "hangs"], &Group::default(), work, |&item| {
+                item == "fails"
+            });
         assert_eq!(results, ["passes", "fails"]);
         assert_eq!(slots.0.into_inner(), 2);
     }

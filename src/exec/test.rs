@@ -33,15 +33,7 @@ pub(crate) fn run_test(test: &Test, columns: &[Column], context: Context) -> Vec
     let run = |column: &Column, lender: Option<&Lender>, parent: &Group| {
         let mut temp_stem = column.temp_root.join(&test.path).with_file_name("Output");
         temp_stem.extend(test.path.file_name());
-        Cell {
-            case: &case,
-            column,
-            temp_stem,
-            context,
-            compiled: &compiled,
-            parent,
-        }
-        .run(lender)
+        Cell { case: &case, column, temp_stem, context, compiled: &compiled, parent }.run(lender)
     };
 
     // Columns run one by one until one has work to lend; the rest can then run side by side.
@@ -74,10 +66,7 @@ impl Cell<'_> {
         let started = Instant::now();
         let (mut outcome, attempt) = match self.case.verdict_without_running(self.column) {
             Some(mut outcome) => {
-                let lines = self
-                    .case
-                    .expand(self.column, &self.temp_stem)
-                    .unwrap_or_default();
+                let lines = self.case.expand(self.column, &self.temp_stem).unwrap_or_default();
                 let ptxas = self.column.ptxas.as_deref();
                 outcome.ptxas_lines =
                     accounting::account(&lines, ptxas, |_| outcome.reason.clone());
@@ -87,8 +76,7 @@ impl Cell<'_> {
                 .execute(lender)
                 .unwrap_or_else(|error| (Outcome::failed(Verdict::Unresolved, error), None)),
         };
-        self.case
-            .apply_xfail(&mut outcome, &self.column.vocabulary.features);
+        self.case.apply_xfail(&mut outcome, &self.column.vocabulary.features);
         if let Some(failure) = outcome.failure.as_mut().filter(|_| !self.case.is_plain_ptx) {
             failure.diagnostics.extend(self.case.encoding_hint());
         }
@@ -109,9 +97,7 @@ impl Cell<'_> {
             None => (self.case.commands(self.column, &self.temp_stem)?, None),
         };
         let retries = self.case.script.retries.or(self.case.test.config.retries);
-        let allowed = retries
-            .unwrap_or(self.context.options.retries)
-            .saturating_add(1);
+        let allowed = retries.unwrap_or(self.context.options.retries).saturating_add(1);
 
         let (mut outcome, mut attempt) = self.attempt(&commands, lender, self.compiled)?;
         let mut made = 1;
@@ -136,25 +122,15 @@ impl Cell<'_> {
         lender: Option<&Attempt>,
         compiled: &Compiled,
     ) -> Result<(Outcome, Attempt)> {
-        let Context {
-            options,
-            cache,
-            slots,
-            ..
-        } = self.context;
+        let Context { options, cache, slots, .. } = self.context;
         let (session, group) = (self.session()?, self.parent.child(self.timeout()));
         let mut tools = Toolbox::new(options, cache, self.case.test, compiled);
         tools.ptxas = self.column.ptxas.as_deref();
         tools.compares_outputs = (commands.lines.iter().flat_map(|line| line.parsed.stages()))
             .any(|stage| matches!(stage.tool(), "diff" | "cmp") || stage.tool().ends_with("sum"));
         let has_timeout = self.timeout().is_some();
-        let runner = Runner {
-            lines: &commands.lines,
-            tools: &tools,
-            group: &group,
-            slots,
-            has_timeout,
-        };
+        let runner =
+            Runner { lines: &commands.lines, tools: &tools, group: &group, slots, has_timeout };
         let attempt = match lender {
             Some(lender) => runner.run_after(lender),
             None if commands.need_bash => bash::run(&runner, session, &self.temp_stem),
@@ -184,22 +160,13 @@ impl Cell<'_> {
         let (ptxas, runs) = (self.column.ptxas.as_deref(), &outcome.runs);
         let not_run = |at: usize| match runs.get(at) {
             Some(run) => run.undeclared(),
-            None => runs
-                .last()
-                .map(|run| format!("the test ended at line {}", run.line.line)),
+            None => runs.last().map(|run| format!("the test ended at line {}", run.line.line)),
         };
         outcome.ptxas_lines =
             accounting::account(commands.lines.iter().map(|line| &line.line), ptxas, not_run);
         if outcome.verdict.is_failure() {
-            let timeout = self
-                .timeout()
-                .filter(|_| outcome.verdict == Verdict::Timeout);
-            let scene = Scene {
-                case: self.case,
-                ptxas,
-                temp_stem: &self.temp_stem,
-                timeout,
-            };
+            let timeout = self.timeout().filter(|_| outcome.verdict == Verdict::Timeout);
+            let scene = Scene { case: self.case, ptxas, temp_stem: &self.temp_stem, timeout };
             outcome.failure = Some(scene.failure(runs).into());
         } else if let Some(reason) = not_run(0).filter(|_| self.case.is_plain_ptx) {
             (outcome.verdict, outcome.reason) = (Verdict::Unsupported, Some(reason));
@@ -216,9 +183,7 @@ impl Cell<'_> {
 
     /// The shell that the test starts in, with its folders made.
     fn session(&self) -> Result<Session> {
-        let Test {
-            path, name, config, ..
-        } = self.case.test;
+        let Test { path, name, config, .. } = self.case.test;
         let mut cwd = self.column.work_root.join(path);
         cwd.pop();
         let separate_cwd: Option<&Path> =
@@ -235,18 +200,10 @@ impl Cell<'_> {
         }
         let mut env = (*config.environment).clone();
         env.insert("LIT_CURRENT_TESTCASE".into(), name.into());
-        env.extend(
-            config
-                .wants_bash
-                .then(|| ("PWD".into(), cwd.clone().into())),
-        );
+        env.extend(config.wants_bash.then(|| ("PWD".into(), cwd.clone().into())));
         let mut session = Session::new(cwd, Arc::new(env));
         session.pipefail = config.pipefail;
-        session.dialect = if config.wants_bash {
-            Dialect::Bash
-        } else {
-            Dialect::Lit
-        };
+        session.dialect = if config.wants_bash { Dialect::Bash } else { Dialect::Lit };
         Ok(session)
     }
 }

@@ -111,23 +111,18 @@ impl Tools for Toolbox<'_> {
         {
             return builtin(self, invocation, neighbours);
         }
-        if invocation
-            .args
-            .first()
-            .is_some_and(|first| builtins::is_verify(&invocation.name, first))
+        if invocation.args.first().is_some_and(|first| builtins::is_verify(&invocation.name, first))
         {
             return Ok(builtins::verify(self, invocation));
         }
         let command = invocation.command()?;
-        Ok(
-            match self.ptxas.filter(|ptxas| ptxas.path == command.program) {
-                Some(ptxas) => builtins::ptxas(self, ptxas, command),
-                None if self.options.reuse && effects::is_compiler(invocation.tool()) => {
-                    compiler::program(self, &invocation, command, neighbours)
-                }
-                None => Program::process(command),
-            },
-        )
+        Ok(match self.ptxas.filter(|ptxas| ptxas.path == command.program) {
+            Some(ptxas) => builtins::ptxas(self, ptxas, command),
+            None if self.options.reuse && effects::is_compiler(invocation.tool()) => {
+                compiler::program(self, &invocation, command, neighbours)
+            }
+            None => Program::process(command),
+        })
     }
 }
 
@@ -137,8 +132,5 @@ pub(super) fn is_binary(program: &Path) -> bool {
     let is_executable = rustix::fs::access(program, rustix::fs::Access::EXEC_OK).is_ok();
     read.is_ok()
         && is_executable
-        && matches!(
-            &start,
-            b"\x7fELF" | b"\xcf\xfa\xed\xfe" | b"\xca\xfe\xba\xbe"
-        )
+        && matches!(&start, b"\x7fELF" | b"\xcf\xfa\xed\xfe" | b"\xca\xfe\xba\xbe")
 }

@@ -21,10 +21,7 @@ pub(super) fn expand<'a>(
     }
     let (mut index, mut files) = (0, 0);
     while let Some(arg) = args.get(index) {
-        let path = arg
-            .as_bytes()
-            .strip_prefix(b"@")
-            .map(|path| Path::new(OsStr::from_bytes(path)));
+        let path = arg.as_bytes().strip_prefix(b"@").map(|path| Path::new(OsStr::from_bytes(path)));
         match path.and_then(|path| host.read_file(path).ok()) {
             None => index += 1,
             Some(_) if files == MAX_FILES => {
@@ -57,9 +54,5 @@ fn words(text: &[u8]) -> Vec<OsString> {
             _ => words[last].push(byte),
         }
     }
-    words
-        .into_iter()
-        .filter(|word| !word.is_empty())
-        .map(OsString::from_vec)
-        .collect()
+    words.into_iter().filter(|word| !word.is_empty()).map(OsString::from_vec).collect()
 }

@@ -28,38 +28,19 @@ pub(crate) fn run(program: &OsStr, args: &[OsString], host: &mut dyn Host) -> Ou
         match arguments::expand(args, host).and_then(|args| Options::parse(program, &args)) {
             Ok(options) => options,
             Err(stderr) => {
-                return Outcome {
-                    status: FAILED,
-                    stderr,
-                    ..Outcome::default()
-                };
+                return Outcome { status: FAILED, stderr, ..Outcome::default() };
             }
         };
     if let Some(stdout) = information(&options) {
-        return Outcome {
-            stdout,
-            ..Outcome::default()
-        };
+        return Outcome { stdout, ..Outcome::default() };
     }
     let printer = Printer {
         bytes: Vec::new(),
         colored: options.color.unwrap_or_else(|| host.stderr_is_colored()),
     };
-    let mut call = Call {
-        program,
-        args,
-        options: &options,
-        host,
-        printer,
-        mismatch: None,
-    };
+    let mut call = Call { program, args, options: &options, host, printer, mismatch: None };
     let status = call.check().err().unwrap_or(PASSED);
-    Outcome {
-        status,
-        stdout: Vec::new(),
-        stderr: call.printer.bytes,
-        mismatch: call.mismatch,
-    }
+    Outcome { status, stdout: Vec::new(), stderr: call.printer.bytes, mismatch: call.mismatch }
 }
 
 /// What `--help`, `--version` or `--dump-input=help` prints.
@@ -107,10 +88,8 @@ struct Call<'c> {
 impl Call<'_> {
     fn check(&mut self) -> Result<(), Status> {
         let options = self.options;
-        let Some(check_file) = options
-            .check_file
-            .as_deref()
-            .filter(|path| !path.as_os_str().is_empty())
+        let Some(check_file) =
+            options.check_file.as_deref().filter(|path| !path.as_os_str().is_empty())
         else {
             return Err(self.refuse("<check-file> not specified\n"));
         };
@@ -123,20 +102,14 @@ impl Call<'_> {
                 "' is over the limit of 2 GiB\n"
             )));
         }
-        let sources = CheckSources::new(
-            Source::canonical(name, text, options.strict_whitespace),
-            options,
-        );
+        let sources =
+            CheckSources::new(Source::canonical(name, text, options.strict_whitespace), options);
         let (checks, variables) = Checks::read(&sources, options, &mut self.printer)?;
 
-        let (name, text) = self.read(
-            options.input_file.as_deref().unwrap_or(Path::new(STDIN)),
-            "input",
-        )?;
+        let (name, text) =
+            self.read(options.input_file.as_deref().unwrap_or(Path::new(STDIN)), "input")?;
         if text.is_empty() && !options.allow_empty {
-            let words = [self.program]
-                .into_iter()
-                .chain(self.args.iter().map(OsString::as_os_str));
+            let words = [self.program].into_iter().chain(self.args.iter().map(OsString::as_os_str));
             let command = bstr::join(" ", words.map(OsStr::as_bytes));
             return Err(self.refuse(bytes!(
                 "FileCheck error: '",
@@ -222,10 +195,7 @@ pub(super) fn verify<'a>(
     wants_mismatch: bool,
 ) -> (Result<(), Status>, Option<Mismatch>) {
     let original = &reporter.input.text;
-    let input = Haystack {
-        text: folded.unwrap_or(original),
-        original,
-    };
+    let input = Haystack { text: folded.unwrap_or(original), original };
     let matcher = Matcher::new(checks, variables, reporter.options, input, cancelled);
     let mut verifier = Verifier::new(matcher, reporter, wants_mismatch);
     let verdict = verifier.verify().map_err(|halt| match halt {

@@ -26,11 +26,7 @@ impl CheckSources {
     pub(super) fn new(file: Source, options: &Options) -> Self {
         let spelled = |pattern| Source::new("command line", bytes!(IMPLICIT_OPTION, pattern, "'"));
         let implicit = options.implicit_check_not.iter().map(spelled).collect();
-        Self {
-            file,
-            implicit,
-            defines: Defines::new(&options.defines),
-        }
+        Self { file, implicit, defines: Defines::new(&options.defines) }
     }
 
     pub(super) fn of(&self, directive: &Directive) -> &Source {
@@ -95,10 +91,7 @@ impl<'a> Checks<'a> {
     ) -> Result<(Self, Variables<'a>), Status> {
         let mut refuse = |source: &Source, faults: Vec<_>| {
             printer.faults(source, &faults);
-            if faults
-                .iter()
-                .any(|fault| fault.message == STRAY_BRACKET.as_bytes())
-            {
+            if faults.iter().any(|fault| fault.message == STRAY_BRACKET.as_bytes()) {
                 FAILED
             } else {
                 UNUSABLE
@@ -113,12 +106,7 @@ impl<'a> Checks<'a> {
             implicit: Vec::new(),
             patterns: Patterns::new(options.ignore_case),
         };
-        let mut reader = Reader {
-            checks,
-            variables,
-            options,
-            has_ordered: false,
-        };
+        let mut reader = Reader { checks, variables, options, has_ordered: false };
         for (index, source) in (0..).zip(&sources.implicit) {
             if let Err(faults) = reader.implicit(index, source)
                 && refuse(source, faults) == FAILED
@@ -132,31 +120,20 @@ impl<'a> Checks<'a> {
         let mut scanner = Scanner::new(text, options);
         for found in scanner.by_ref().filter(|found| found.form != Form::Comment) {
             unused.retain(|prefix| *prefix != found.prefix);
-            reader
-                .directive(text, found)
-                .map_err(|faults| refuse(&sources.file, faults))?;
+            reader.directive(text, found).map_err(|faults| refuse(&sources.file, faults))?;
         }
         require_prefixes(unused, options).map_err(|message| {
             printer.write(message);
             UNUSABLE
         })?;
 
-        let Reader {
-            mut checks,
-            variables,
-            ..
-        } = reader;
+        let Reader { mut checks, variables, .. } = reader;
         if !options.implicit_check_not.is_empty()
-            || checks
-                .directives
-                .last()
-                .is_some_and(|last| !last.is_ordered())
+            || checks.directives.last().is_some_and(|last| !last.is_ordered())
         {
             let at = scanner.offset();
             let origin = Origin::Line(sources.file.line_number(at) as u32);
-            checks
-                .directives
-                .push(plain_directive(Kind::End, origin, "", &text[at..at]));
+            checks.directives.push(plain_directive(Kind::End, origin, "", &text[at..at]));
         }
         Ok((checks, variables))
     }
@@ -180,15 +157,7 @@ fn plain_directive<'a>(
     prefix: &'a str,
     text: &'a [u8],
 ) -> Directive<'a> {
-    Directive {
-        kind,
-        origin,
-        prefix,
-        text,
-        parts: 0..0,
-        is_literal: false,
-        is_full_line: false,
-    }
+    Directive { kind, origin, prefix, text, parts: 0..0, is_literal: false, is_full_line: false }
 }
 
 fn require_prefixes(mut unused: Vec<&str>, options: &Options) -> Result<(), String> {
@@ -200,10 +169,7 @@ fn require_prefixes(mut unused: Vec<&str>, options: &Options) -> Result<(), Stri
     }
     unused.sort_unstable();
     let plural = if unused.len() > 1 { "es" } else { "" };
-    Err(format!(
-        "error: no check strings found with prefix{plural} '{}:'\n",
-        unused.join(":', '")
-    ))
+    Err(format!("error: no check strings found with prefix{plural} '{}:'\n", unused.join(":', '")))
 }
 
 struct Reader<'a> {
@@ -248,10 +214,7 @@ impl<'a> Reader<'a> {
             Form::Comment => return Ok(()),
             Form::Misspelled => return fault(head, bytes!("misspelled directive '", head, "'")),
             Form::CombinedWithNot => {
-                return fault(
-                    after_head,
-                    format!("unsupported -NOT combo on prefix '{prefix}'"),
-                );
+                return fault(after_head, format!("unsupported -NOT combo on prefix '{prefix}'"));
             }
             Form::BadCount => {
                 return fault(
@@ -269,16 +232,12 @@ impl<'a> Reader<'a> {
             _ => matches!(part, Part::Use { .. } | Part::Number { .. }),
         };
         match kind {
-            Kind::Label if self.checks.parts(&directive).iter().any(has_variable) => fault(
-                head,
-                format!("found '{prefix}-LABEL:' with variable definition or use"),
-            ),
+            Kind::Label if self.checks.parts(&directive).iter().any(has_variable) => {
+                fault(head, format!("found '{prefix}-LABEL:' with variable definition or use"))
+            }
             Kind::Next | Kind::Same | Kind::Empty if !self.has_ordered => fault(
                 head,
-                format!(
-                    "found '{prefix}{}' without previous '{prefix}: line",
-                    kind.suffix()
-                ),
+                format!("found '{prefix}{}' without previous '{prefix}: line", kind.suffix()),
             ),
             _ => {
                 self.has_ordered |= directive.is_ordered();
@@ -289,9 +248,7 @@ impl<'a> Reader<'a> {
     }
 
     fn pattern(&mut self, directive: &mut Directive<'a>) -> Parsed<'a, ()> {
-        let Directive {
-            text, prefix, kind, ..
-        } = *directive;
+        let Directive { text, prefix, kind, .. } = *directive;
         match (kind == Kind::Empty, text.is_empty()) {
             (true, true) => return Ok(()),
             (true, false) => {
@@ -301,20 +258,14 @@ impl<'a> Reader<'a> {
                 );
             }
             (false, true) => {
-                return fault(
-                    text,
-                    format!("found empty check string with prefix '{prefix}:'"),
-                );
+                return fault(text, format!("found empty check string with prefix '{prefix}:'"));
             }
             (false, false) if directive.is_literal => return Ok(()),
             (false, false) => {}
         }
         directive.is_full_line = self.options.match_full_lines && kind != Kind::Not;
         if find_opening(text).is_some() {
-            let parts = self
-                .checks
-                .patterns
-                .parse(text, directive.line(), &mut self.variables)?;
+            let parts = self.checks.patterns.parse(text, directive.line(), &mut self.variables)?;
             directive.parts = parts.start as u32..parts.end as u32;
         }
         Ok(())

@@ -26,10 +26,7 @@ impl<'a> Cursor<'a> {
     /// Reads `word` if it comes next.
     #[inline]
     pub(super) fn eat(&mut self, word: &str) -> bool {
-        self.0
-            .strip_prefix(word.as_bytes())
-            .map(|rest| self.0 = rest)
-            .is_some()
+        self.0.strip_prefix(word.as_bytes()).map(|rest| self.0 = rest).is_some()
     }
 
     pub(super) fn take(&mut self, length: usize) -> &'a [u8] {
@@ -60,10 +57,8 @@ impl<'a> Cursor<'a> {
     /// Reads digits, unless there are none or their value does not fit.
     pub(super) fn decimal<T: FromStr>(&mut self) -> Option<T> {
         let mut ahead = *self;
-        let value = str::from_utf8(ahead.take_while(|byte| byte.is_ascii_digit()))
-            .ok()?
-            .parse()
-            .ok()?;
+        let value =
+            str::from_utf8(ahead.take_while(|byte| byte.is_ascii_digit())).ok()?.parse().ok()?;
         *self = ahead;
         Some(value)
     }
@@ -92,17 +87,11 @@ pub(crate) struct Fault<'a> {
 pub(super) type Parsed<'a, T> = Result<T, Vec<Fault<'a>>>;
 
 pub(super) fn fault<T>(at: &[u8], message: impl Into<Vec<u8>>) -> Parsed<'_, T> {
-    Err(vec![Fault {
-        at,
-        message: message.into(),
-        has_blank_line: false,
-    }])
+    Err(vec![Fault { at, message: message.into(), has_blank_line: false }])
 }
 
 /// LLVM prints a blank line after a fault in a name, a numeric block or a definition.
 pub(super) fn with_blank_lines(mut faults: Vec<Fault>) -> Vec<Fault> {
-    faults
-        .iter_mut()
-        .for_each(|fault| fault.has_blank_line = true);
+    faults.iter_mut().for_each(|fault| fault.has_blank_line = true);
     faults
 }

@@ -22,21 +22,16 @@ impl Defines {
         for (index, define) in defines.iter().enumerate() {
             text.extend(format!("Global define #{}: ", index + 1).bytes());
             let (before, parsed, after) = match define[..] {
-                [b'#', ..] => (
-                    bytes!(define, " (parsed as: [["),
-                    define.replacen("=", ":", 1),
-                    "]])\n",
-                ),
+                [b'#', ..] => {
+                    (bytes!(define, " (parsed as: [["), define.replacen("=", ":", 1), "]])\n")
+                }
                 _ => (Vec::new(), define.clone(), "\n"),
             };
             let start = text.len() + before.len();
             spans.push(start..start + parsed.len());
             text.extend(bytes!(before, parsed, after));
         }
-        Self {
-            source: Source::new("Global defines", text),
-            spans,
-        }
+        Self { source: Source::new("Global defines", text), spans }
     }
 
     pub(super) fn variables(&self) -> Parsed<'_, Variables<'_>> {
@@ -49,21 +44,14 @@ impl Defines {
             };
             faults.extend(defined.err().into_iter().flatten());
         }
-        if faults.is_empty() {
-            Ok(variables)
-        } else {
-            Err(with_blank_lines(faults))
-        }
+        if faults.is_empty() { Ok(variables) } else { Err(with_blank_lines(faults)) }
     }
 }
 
 fn define_number<'a>(block: &'a [u8], variables: &mut Variables<'a>) -> Parsed<'a, ()> {
     let parsed = numeric::parse(block, Syntax::Full, None, variables)?;
     let (Some(id), Some(expression)) = (parsed.defines, parsed.expression) else {
-        return fault(
-            block,
-            "a numeric definition needs a name and a value, as in -D#N=1",
-        );
+        return fault(block, "a numeric definition needs a name and a value, as in -D#N=1");
     };
     let value = expression.value(variables)?;
     variables.set_number(id, value);
@@ -76,11 +64,7 @@ fn define_text<'a>(define: &'a [u8], variables: &mut Variables<'a>) -> Parsed<'a
     if name != written_name || name.starts_with(b"@") {
         return fault(
             name,
-            bytes!(
-                "invalid name in string variable definition '",
-                written_name,
-                "'"
-            ),
+            bytes!("invalid name in string variable definition '", written_name, "'"),
         );
     }
     let id = variables.declare_text(name, None)?;

@@ -72,16 +72,8 @@ struct Placed<'a> {
 
 impl Placed<'_> {
     fn columns(&self, line: usize) -> Range<usize> {
-        let start = if line == *self.lines.start() {
-            self.first_column
-        } else {
-            1
-        };
-        start..if line == *self.lines.end() {
-            self.end_column
-        } else {
-            usize::MAX
-        }
+        let start = if line == *self.lines.start() { self.first_column } else { 1 };
+        start..if line == *self.lines.end() { self.end_column } else { usize::MAX }
     }
 }
 
@@ -89,15 +81,9 @@ pub(super) fn write(printer: &mut Printer, input: &Source, marks: &[Mark], optio
     let mut placed = place(marks, input);
     placed.sort_by_key(|placed| *placed.lines.start());
     let digits = input.line_count().to_string().len();
-    let label_width = placed
-        .iter()
-        .map(|placed| placed.label.len())
-        .fold(digits, usize::max)
-        + 3;
-    let last_line = placed
-        .iter()
-        .map(|placed| *placed.lines.end())
-        .fold(input.line_count(), usize::max);
+    let label_width = placed.iter().map(|placed| placed.label.len()).fold(digits, usize::max) + 3;
+    let last_line =
+        placed.iter().map(|placed| *placed.lines.end()).fold(input.line_count(), usize::max);
 
     printer.write("Input was:\n<<<<<<\n");
     printer.styled(color::BOLD, "");
@@ -123,19 +109,14 @@ fn place<'a>(marks: &'a [Mark<'a>], input: &Source) -> Vec<Placed<'a>> {
     // Marks are numbered per place in the check file, which the end can share with a directive.
     let key = |mark: &Mark| mark.directive.text.as_ptr();
     let mut counts: HashMap<_, (usize, usize)> = HashMap::default();
-    marks
-        .iter()
-        .for_each(|mark| counts.entry(key(mark)).or_default().1 += 1);
+    marks.iter().for_each(|mark| counts.entry(key(mark)).or_default().1 += 1);
     let place = |(order, mark): (usize, &'a Mark<'a>)| {
         let mut label = label(mark.directive);
         if let Some((next, 2..)) = counts.get_mut(&key(mark)) {
             label += &format!("'{next}");
             *next += 1;
         }
-        let (first, last) = (
-            input.line_number(mark.span.start),
-            input.line_number(mark.span.end),
-        );
+        let (first, last) = (input.line_number(mark.span.start), input.line_number(mark.span.end));
         let first_column = input.column(mark.span.start);
         let is_point = first == last && first_column == input.column(mark.span.end);
         let (last, end_column) = match input.column(mark.span.end) {
@@ -143,15 +124,7 @@ fn place<'a>(marks: &'a [Mark<'a>], input: &Source) -> Vec<Placed<'a>> {
             1 => (last - 1, usize::MAX),
             column => (last, column),
         };
-        Placed {
-            mark,
-            order,
-            label,
-            lines: first..=last,
-            first_column,
-            end_column,
-            is_point,
-        }
+        Placed { mark, order, label, lines: first..=last, first_column, end_column, is_point }
     };
     marks.iter().enumerate().map(place).collect()
 }
@@ -174,25 +147,16 @@ fn selected_lines(
     last_line: usize,
     options: &Options,
 ) -> Vec<RangeInclusive<usize>> {
-    let default = if options.dump() == Dump::Always {
-        Filter::All
-    } else {
-        Filter::Error
-    };
+    let default = if options.dump() == Dump::Always { Filter::All } else { Filter::Error };
     let filter = options.dump_filter.unwrap_or(default);
     if filter == Filter::All {
         return vec![1..=last_line];
     }
     let context = options.dump_context.unwrap_or(DEFAULT_CONTEXT) as usize;
-    let selected = placed
-        .iter()
-        .filter(|placed| filter != Filter::Error || placed.mark.verdict.is_error());
+    let selected =
+        placed.iter().filter(|placed| filter != Filter::Error || placed.mark.verdict.is_error());
     let with_context = selected.map(|Placed { lines, .. }| {
-        let last = if filter == Filter::AnnotationFull {
-            lines.end()
-        } else {
-            lines.start()
-        };
+        let last = if filter == Filter::AnnotationFull { lines.end() } else { lines.start() };
         lines.start().saturating_sub(context).max(1)..=last_line.min(last + context)
     });
     with_context.collect()
@@ -212,10 +176,7 @@ struct Writer<'a> {
 impl Writer<'_> {
     fn lines_or_ellipsis(&mut self, lines: Range<usize>) {
         let marks_on = |line: usize| {
-            let waiting = self
-                .waiting
-                .iter()
-                .take_while(|placed| *placed.lines.start() <= line);
+            let waiting = self.waiting.iter().take_while(|placed| *placed.lines.start() <= line);
             waiting
                 .chain(self.current.iter().copied())
                 .filter(|placed| placed.lines.contains(&line))
@@ -227,25 +188,22 @@ impl Writer<'_> {
             return lines.for_each(|line| self.line(line));
         }
         for _ in 0..ELLIPSIS_LINES {
-            self.printer
-                .styled(color::GREY, format!("{:>1$}", ".", self.label_width));
+            self.printer.styled(color::GREY, format!("{:>1$}", ".", self.label_width));
             self.printer.write("\n");
         }
     }
 
     fn line(&mut self, number: usize) {
         let started;
-        (started, self.waiting) = self.waiting.split_at(
-            self.waiting
-                .partition_point(|placed| *placed.lines.start() <= number),
-        );
+        (started, self.waiting) = self
+            .waiting
+            .split_at(self.waiting.partition_point(|placed| *placed.lines.start() <= number));
         self.current.extend(started);
         self.current.retain(|placed| placed.lines.contains(&number));
         self.current.sort_by_key(|placed| placed.order);
 
         let text = self.input.line(number);
-        self.printer
-            .styled(color::GREY, format!("{number:>0$}: ", self.label_width));
+        self.printer.styled(color::GREY, format!("{number:>0$}: ", self.label_width));
         self.text(text, number);
         for placed in &self.current {
             write_mark(self.printer, placed, number, self.label_width, text.len());
@@ -266,11 +224,7 @@ impl Writer<'_> {
                 };
                 if self.current.iter().any(covers) != was_matched {
                     was_matched = !was_matched;
-                    self.printer.style(if was_matched {
-                        color::RESET
-                    } else {
-                        color::ON_CYAN
-                    });
+                    self.printer.style(if was_matched { color::RESET } else { color::ON_CYAN });
                 }
                 self.printer.write([shown(byte)]);
             }

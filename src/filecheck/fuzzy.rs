@@ -18,11 +18,7 @@ pub(super) fn likeliest(example: &[u8], text: &[u8]) -> Option<usize> {
     let mut distances = Distances::new(example);
     let (mut best, mut best_cost) = (0, MAX_COST);
     let mut lines = 0u32;
-    for (at, &byte) in text[..window]
-        .iter()
-        .enumerate()
-        .filter(|(_, byte)| !is_blank(**byte))
-    {
+    for (at, &byte) in text[..window].iter().enumerate().filter(|(_, byte)| !is_blank(**byte)) {
         lines += u32::from(byte == b'\n');
         let candidate = &text[at..text.len().min(at + example.len())];
         let candidate = &candidate[..memchr::memchr(b'\n', candidate).unwrap_or(candidate.len())];
@@ -59,17 +55,9 @@ impl Distances {
             for (row, &byte) in bytes.iter().enumerate() {
                 rows_of[usize::from(byte)] |= 1 << row;
             }
-            Block {
-                rows_of,
-                last_row: 1 << (bytes.len() - 1),
-                rising: 0,
-                falling: 0,
-            }
+            Block { rows_of, last_row: 1 << (bytes.len() - 1), rising: 0, falling: 0 }
         };
-        Self {
-            length: text.len(),
-            blocks: text.chunks(64).map(block).collect(),
-        }
+        Self { length: text.len(), blocks: text.chunks(64).map(block).collect() }
     }
 
     fn to(&mut self, other: &[u8]) -> usize {
@@ -77,10 +65,8 @@ impl Distances {
             (block.rising, block.falling) = (u64::MAX, 0);
         }
         other.iter().fold(self.length, |distance, &byte| {
-            let step = self
-                .blocks
-                .iter_mut()
-                .fold((true, false), |step, block| block.advance(byte, step));
+            let step =
+                self.blocks.iter_mut().fold((true, false), |step, block| block.advance(byte, step));
             distance + usize::from(step.0) - usize::from(step.1)
         })
     }

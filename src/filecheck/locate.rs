@@ -29,19 +29,10 @@ pub(crate) fn locate(
     check_text: &[u8],
     input: &[u8],
 ) -> Result<Vec<Located>, Vec<u8>> {
-    let options = &Options {
-        verbose: true,
-        very_verbose: false,
-        dump: Some(Dump::Fail),
-        ..options.clone()
-    };
+    let options =
+        &Options { verbose: true, very_verbose: false, dump: Some(Dump::Fail), ..options.clone() };
     options.validate()?;
-    let name = options
-        .check_file
-        .clone()
-        .unwrap_or_default()
-        .into_os_string()
-        .into_encoded_bytes();
+    let name = options.check_file.clone().unwrap_or_default().into_os_string().into_encoded_bytes();
     let sources = CheckSources::new(
         Source::canonical(name, check_text.to_vec(), options.strict_whitespace),
         options,
@@ -53,32 +44,19 @@ pub(crate) fn locate(
     let input = Source::canonical(Vec::new(), input.to_vec(), options.strict_whitespace);
     let folded = options.ignore_case.then(|| input.text.to_ascii_lowercase());
     let mut reporter = Reporter::new(options, &sources, &input, printer);
-    let _ = verify(
-        &checks,
-        variables,
-        folded.as_deref(),
-        &mut reporter,
-        &|| false,
-        false,
-    );
+    let _ = verify(&checks, variables, folded.as_deref(), &mut reporter, &|| false, false);
 
-    let matches = reporter
-        .marks
-        .iter()
-        .filter(|mark| mark.verdict == Verdict::Match && mark.note.is_none());
-    let located = matches.filter_map(
-        |Mark {
-             directive, span, ..
-         }| {
-            let last_byte = span.end.saturating_sub(1).max(span.start);
-            let input_lines = input.line_number(span.start)..=input.line_number(last_byte);
-            Some(Located {
-                check_line: directive.line()?,
-                input_lines,
-                input_column: input.column(span.start),
-            })
-        },
-    );
+    let matches =
+        reporter.marks.iter().filter(|mark| mark.verdict == Verdict::Match && mark.note.is_none());
+    let located = matches.filter_map(|Mark { directive, span, .. }| {
+        let last_byte = span.end.saturating_sub(1).max(span.start);
+        let input_lines = input.line_number(span.start)..=input.line_number(last_byte);
+        Some(Located {
+            check_line: directive.line()?,
+            input_lines,
+            input_column: input.column(span.start),
+        })
+    });
     let mut located: Vec<_> = located.collect();
     // A label is matched twice: to bound the directives before it, and after them.
     located.sort_by_key(|located| located.check_line);

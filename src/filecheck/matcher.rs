@@ -77,9 +77,7 @@ impl<'a> Matcher<'a> {
             }
             _ => self.search(directive, range.clone())?,
         };
-        found
-            .map(|span| range.start + span.start..range.start + span.end)
-            .ok_or(Miss::NotFound)
+        found.map(|span| range.start + span.start..range.start + span.end).ok_or(Miss::NotFound)
     }
 
     fn search(
@@ -97,10 +95,8 @@ impl<'a> Matcher<'a> {
             text: &self.input.text[range.clone()],
             original: &self.input.original[range],
         };
-        let found = self
-            .searcher
-            .find(&self.program, haystack, self.cancelled)
-            .map_err(Miss::Stopped)?;
+        let found =
+            self.searcher.find(&self.program, haystack, self.cancelled).map_err(Miss::Stopped)?;
         if found.is_some() {
             for (group, capture) in self.checks.captures(directive) {
                 let text = &haystack.original[self.searcher.group(group)];
@@ -117,14 +113,7 @@ impl<'a> Matcher<'a> {
     }
 
     fn assemble(&mut self, directive: &Directive<'a>) -> Parsed<'a, ()> {
-        let Self {
-            checks,
-            variables,
-            program,
-            options,
-            is_lenient,
-            ..
-        } = self;
+        let Self { checks, variables, program, options, is_lenient, .. } = self;
         let pad = |program: &mut Program| {
             if !options.strict_whitespace {
                 program.push_run(ByteSet::of(b' '), 0, UNBOUNDED);
@@ -154,10 +143,7 @@ impl<'a> Matcher<'a> {
         while let Some(part) = parts.next() {
             match part {
                 Part::Group { .. } => program.push_group(|program| {
-                    parts
-                        .next()
-                        .into_iter()
-                        .for_each(|part| push(program, part))
+                    parts.next().into_iter().for_each(|part| push(program, part))
                 }),
                 _ => push(program, part),
             }
@@ -166,21 +152,14 @@ impl<'a> Matcher<'a> {
             pad(program);
             program.push_look(Look::LineEnd);
         }
-        if faults.is_empty() {
-            Ok(())
-        } else {
-            Err(faults)
-        }
+        if faults.is_empty() { Ok(()) } else { Err(faults) }
     }
 
     /// The variables that the last match, which was of `directive`, defined, in input order.
     pub(super) fn captured(&self, directive: &Directive) -> Vec<(&'a [u8], Range<usize>)> {
         let mut captured: Vec<(bool, &[u8], Range<usize>)> = Vec::new();
         for (group, capture) in self.checks.captures(directive) {
-            let (name, span) = (
-                self.variables.name(capture.variable),
-                self.searcher.group(group),
-            );
+            let (name, span) = (self.variables.name(capture.variable), self.searcher.group(group));
             captured.retain(|(_, earlier, _)| *earlier != name);
             captured.push((
                 capture.format.is_some(),
@@ -189,10 +168,7 @@ impl<'a> Matcher<'a> {
             ));
         }
         captured.sort_by_key(|(is_number, name, span)| (span.start, *is_number, *name));
-        captured
-            .into_iter()
-            .map(|(_, name, span)| (name, span))
-            .collect()
+        captured.into_iter().map(|(_, name, span)| (name, span)).collect()
     }
 
     /// Those of `directive` that have a value.
@@ -200,24 +176,17 @@ impl<'a> Matcher<'a> {
         &self,
         directive: &Directive,
     ) -> impl Iterator<Item = Substitution<'a>> {
-        self.checks
-            .parts(directive)
-            .iter()
-            .filter_map(|part| match *part {
-                Part::Use { variable, name } => Some(Substitution::Text {
-                    name,
-                    value: self.variables.text(variable)?,
-                }),
-                Part::Number { expression } => {
-                    let expression = &self.checks.patterns.expressions[expression];
-                    let value = expression.written(&self.variables).ok()?;
-                    Some(Substitution::Number {
-                        expression: expression.text,
-                        value,
-                    })
-                }
-                _ => None,
-            })
+        self.checks.parts(directive).iter().filter_map(|part| match *part {
+            Part::Use { variable, name } => {
+                Some(Substitution::Text { name, value: self.variables.text(variable)? })
+            }
+            Part::Number { expression } => {
+                let expression = &self.checks.patterns.expressions[expression];
+                let value = expression.written(&self.variables).ok()?;
+                Some(Substitution::Number { expression: expression.text, value })
+            }
+            _ => None,
+        })
     }
 
     /// What LLVM holds the input against to find a "possible intended match".
@@ -228,18 +197,8 @@ impl<'a> Matcher<'a> {
         if directive.kind == Kind::Empty {
             b"(\n$)".to_vec()
         } else if directive.is_full_line {
-            let pad = if self.options.strict_whitespace {
-                ""
-            } else {
-                " *"
-            };
-            bytes!(
-                "^",
-                pad,
-                spelled(if parts.is_empty() { &whole } else { parts }),
-                pad,
-                "$"
-            )
+            let pad = if self.options.strict_whitespace { "" } else { " *" };
+            bytes!("^", pad, spelled(if parts.is_empty() { &whole } else { parts }), pad, "$")
         } else if parts.is_empty() {
             directive.text.to_vec()
         } else {
@@ -265,9 +224,7 @@ fn push_part<'a>(
         },
         Part::Number { expression } => {
             program.push_text(
-                patterns.expressions[expression]
-                    .written(variables)?
-                    .as_bytes(),
+                patterns.expressions[expression].written(variables)?.as_bytes(),
                 patterns.ignore_case,
             );
         }
@@ -278,7 +235,5 @@ fn push_part<'a>(
 
 /// The start of the first empty line after a line break. The end of the text counts as one.
 fn empty_line(text: &[u8]) -> Option<usize> {
-    memchr::memchr_iter(b'\n', text)
-        .map(|at| at + 1)
-        .find(|&at| Look::LineEnd.holds(text, at))
+    memchr::memchr_iter(b'\n', text).map(|at| at + 1).find(|&at| Look::LineEnd.holds(text, at))
 }

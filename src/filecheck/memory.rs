@@ -16,20 +16,12 @@ pub(crate) struct Memory<'a> {
 
 impl<'a> Memory<'a> {
     pub(crate) fn new(checks: &'a [u8], input: &'a [u8], polls_until_cancelled: usize) -> Self {
-        Self {
-            checks,
-            input,
-            polls_until_cancelled: polls_until_cancelled.into(),
-        }
+        Self { checks, input, polls_until_cancelled: polls_until_cancelled.into() }
     }
 
     /// Runs `FileCheck checks options... < input`.
     pub(crate) fn check(mut self, options: &[&str]) -> Outcome {
-        let args: Vec<OsString> = ["checks"]
-            .iter()
-            .chain(options)
-            .map(OsString::from)
-            .collect();
+        let args: Vec<OsString> = ["checks"].iter().chain(options).map(OsString::from).collect();
         run("FileCheck".as_ref(), &args, &mut self)
     }
 }

@@ -71,10 +71,8 @@ pub(super) fn align<'a>(
         input.line_number(range.end)
     };
     let run = after.iter().filter(|directive| starts_line(directive));
-    let expected: Vec<_> = run
-        .take_while(|directive| directive.kind.is_on_next_line())
-        .take(MAX_EXPECTED)
-        .collect();
+    let expected: Vec<_> =
+        run.take_while(|directive| directive.kind.is_on_next_line()).take(MAX_EXPECTED).collect();
 
     let mut diff = Vec::new();
     for (directive, line) in before
@@ -95,22 +93,13 @@ pub(super) fn align<'a>(
     // Aligning defines variables, which must not reach the directives after the next label.
     let variables = matcher.variables.clone();
     matcher.is_lenient = true;
-    Aligner {
-        matcher,
-        input,
-        diff: &mut diff,
-    }
-    .align(&expected, first_line..end_line.max(first_line));
+    Aligner { matcher, input, diff: &mut diff }
+        .align(&expected, first_line..end_line.max(first_line));
     (matcher.is_lenient, matcher.variables) = (false, variables);
 
     let omitted = shorten(&mut diff);
     let check_file = OsStr::from_bytes(&reporter.sources.file.name).into();
-    Mismatch {
-        check_file,
-        line: after[0].line().unwrap_or_default(),
-        diff,
-        omitted,
-    }
+    Mismatch { check_file, line: after[0].line().unwrap_or_default(), diff, omitted }
 }
 
 fn starts_line(directive: &Directive) -> bool {
@@ -130,18 +119,12 @@ impl<'a> Aligner<'a, '_> {
             let agreement = self.nearest_agreement(expected, lines.clone());
             let replaced = expected.len().min(MAX_REPLACED);
             let (directives, skipped) = agreement.unwrap_or((replaced, replaced.min(lines.len())));
-            self.diff.extend(
-                expected[..directives]
-                    .iter()
-                    .map(|directive| DiffLine::Expected {
-                        check_line: directive.line().unwrap_or_default(),
-                        text: shown(directive.text),
-                    }),
-            );
-            let actual = |line| DiffLine::Actual {
-                input_line: line,
-                text: shown(self.input.line(line)),
-            };
+            self.diff.extend(expected[..directives].iter().map(|directive| DiffLine::Expected {
+                check_line: directive.line().unwrap_or_default(),
+                text: shown(directive.text),
+            }));
+            let actual =
+                |line| DiffLine::Actual { input_line: line, text: shown(self.input.line(line)) };
             self.diff.extend(lines.by_ref().take(skipped).map(actual));
             expected = &expected[directives..];
             if agreement.is_some() {
@@ -188,10 +171,7 @@ impl<'a> Aligner<'a, '_> {
         let start = self.input.offset_of(line);
         match directive.kind {
             Kind::Empty => line.is_empty(),
-            _ => self
-                .matcher
-                .find(directive, start..start + line.len())
-                .is_ok(),
+            _ => self.matcher.find(directive, start..start + line.len()).is_ok(),
         }
     }
 }
@@ -220,7 +200,5 @@ fn shorten(diff: &mut Vec<DiffLine>) -> usize {
     };
     let mut kept = (0..diff.len()).map(is_near).collect::<Vec<_>>().into_iter();
     diff.retain(|_| kept.next() == Some(true));
-    diff.drain(diff.len().min(MAX_SHOWN)..)
-        .filter(differs)
-        .count()
+    diff.drain(diff.len().min(MAX_SHOWN)..).filter(differs).count()
 }

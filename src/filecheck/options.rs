@@ -71,49 +71,25 @@ enum Action {
 use Action::{List, Switch, Value};
 
 const OPTIONS: &[(&str, Action)] = &[
-    (
-        "check-prefix",
-        List(|o, value| o.given_check_prefixes.push(lossy(value))),
-    ),
+    ("check-prefix", List(|o, value| o.given_check_prefixes.push(lossy(value)))),
     (
         "check-prefixes",
-        List(|o, value| {
-            o.given_check_prefixes
-                .extend(value.split_str(",").map(lossy))
-        }),
+        List(|o, value| o.given_check_prefixes.extend(value.split_str(",").map(lossy))),
     ),
     (
         "comment-prefixes",
-        List(|o, value| {
-            o.given_comment_prefixes
-                .extend(value.split_str(",").map(lossy))
-        }),
+        List(|o, value| o.given_comment_prefixes.extend(value.split_str(",").map(lossy))),
     ),
-    (
-        "implicit-check-not",
-        List(|o, value| o.implicit_check_not.push(value.to_vec())),
-    ),
-    (
-        "input-file",
-        List(|o, value| o.input_file = Some(path(value))),
-    ),
-    (
-        "allow-deprecated-dag-overlap",
-        Switch(|o, on| o.allow_dag_overlap = on),
-    ),
+    ("implicit-check-not", List(|o, value| o.implicit_check_not.push(value.to_vec()))),
+    ("input-file", List(|o, value| o.input_file = Some(path(value)))),
+    ("allow-deprecated-dag-overlap", Switch(|o, on| o.allow_dag_overlap = on)),
     ("allow-empty", Switch(|o, on| o.allow_empty = on)),
-    (
-        "allow-unused-prefixes",
-        Switch(|o, on| o.allow_unused_prefixes = on),
-    ),
+    ("allow-unused-prefixes", Switch(|o, on| o.allow_unused_prefixes = on)),
     ("color", Switch(|o, on| o.color = Some(on))),
     ("enable-var-scope", Switch(|o, on| o.enable_var_scope = on)),
     ("ignore-case", Switch(|o, on| o.ignore_case = on)),
     ("match-full-lines", Switch(|o, on| o.match_full_lines = on)),
-    (
-        "strict-whitespace",
-        Switch(|o, on| o.strict_whitespace = on),
-    ),
+    ("strict-whitespace", Switch(|o, on| o.strict_whitespace = on)),
     ("dump-input", Value(set_dump)),
     ("dump-input-context", Value(set_dump_context)),
     ("dump-input-filter", Value(set_dump_filter)),
@@ -151,55 +127,44 @@ impl Options {
                     continue;
                 }
             };
-            let (name, value) = word
-                .split_once_str("=")
-                .map_or((word, None), |(name, value)| (name, Some(value)));
-            let (name, result) = match (
-                word,
-                OPTIONS.iter().find(|(known, _)| known.as_bytes() == name),
-            ) {
-                (b"D", _) => ("D", Err(NO_VALUE.to_owned())),
-                ([b'D', definition @ ..], _) => {
-                    options.defines.push(definition.to_vec());
-                    continue;
-                }
-                (_, Some(&(name, action))) => (name, options.apply(action, value, &mut args)),
-                (_, None) => {
-                    complain(bytes!(
-                        "Unknown command line argument '",
-                        arg,
-                        "'.  Try: '",
-                        help(),
-                        "'"
-                    ));
-                    complain(bytes!(
-                        "Did you mean '",
-                        nearest_option(name),
-                        word[name.len()..],
-                        "'?"
-                    ));
-                    continue;
-                }
-            };
+            let (name, value) =
+                word.split_once_str("=").map_or((word, None), |(name, value)| (name, Some(value)));
+            let (name, result) =
+                match (word, OPTIONS.iter().find(|(known, _)| known.as_bytes() == name)) {
+                    (b"D", _) => ("D", Err(NO_VALUE.to_owned())),
+                    ([b'D', definition @ ..], _) => {
+                        options.defines.push(definition.to_vec());
+                        continue;
+                    }
+                    (_, Some(&(name, action))) => (name, options.apply(action, value, &mut args)),
+                    (_, None) => {
+                        complain(bytes!(
+                            "Unknown command line argument '",
+                            arg,
+                            "'.  Try: '",
+                            help(),
+                            "'"
+                        ));
+                        complain(bytes!(
+                            "Did you mean '",
+                            nearest_option(name),
+                            word[name.len()..],
+                            "'?"
+                        ));
+                        continue;
+                    }
+                };
             if let Err(cause) = result {
                 complain(bytes!("for the ", dashed(name), " option: ", cause));
             }
         }
         if files.len() > 1 {
             let limit = "Can specify at most 1 positional arguments: See: ";
-            complain(bytes!(
-                "Too many positional arguments specified!\n",
-                limit,
-                help()
-            ));
+            complain(bytes!("Too many positional arguments specified!\n", limit, help()));
         }
         options.check_file = files.first().map(|file| path(file));
         options.verbose |= options.very_verbose;
-        if errors.is_empty() || options.help || options.version {
-            Ok(options)
-        } else {
-            Err(errors)
-        }
+        if errors.is_empty() || options.help || options.version { Ok(options) } else { Err(errors) }
     }
 
     fn apply<'a>(
@@ -254,10 +219,9 @@ impl Options {
         if self.given_comment_prefixes.is_empty() {
             seen.extend(DEFAULT_COMMENT_PREFIXES);
         }
-        for (role, prefixes) in [
-            ("check", &self.given_check_prefixes),
-            ("comment", &self.given_comment_prefixes),
-        ] {
+        for (role, prefixes) in
+            [("check", &self.given_check_prefixes), ("comment", &self.given_comment_prefixes)]
+        {
             for prefix in prefixes {
                 let rule = if prefix.is_empty() {
                     "not be the empty string".to_owned()
@@ -329,20 +293,13 @@ fn boolean(value: &[u8]) -> Result<bool, String> {
     match value {
         b"" | b"1" | b"true" | b"True" | b"TRUE" => Ok(true),
         b"0" | b"false" | b"False" | b"FALSE" => Ok(false),
-        _ => Err(format!(
-            "'{}' is invalid value for boolean argument! Try 0 or 1",
-            lossy(value)
-        )),
+        _ => Err(format!("'{}' is invalid value for boolean argument! Try 0 or 1", lossy(value))),
     }
 }
 
 fn nearest_option(name: &[u8]) -> String {
     let names = OPTIONS.iter().map(|(known, _)| *known);
-    dashed(
-        names
-            .min_by_key(|known| strsim::levenshtein(known, &lossy(name)))
-            .unwrap_or_default(),
-    )
+    dashed(names.min_by_key(|known| strsim::levenshtein(known, &lossy(name))).unwrap_or_default())
 }
 
 fn dashed(name: &str) -> String {
@@ -351,10 +308,7 @@ fn dashed(name: &str) -> String {
 
 fn given_or<'a>(given: &'a [String], defaults: &'a [&'a str]) -> impl Iterator<Item = &'a str> {
     let defaults = if given.is_empty() { defaults } else { &[] };
-    given
-        .iter()
-        .map(String::as_str)
-        .chain(defaults.iter().copied())
+    given.iter().map(String::as_str).chain(defaults.iter().copied())
 }
 
 fn lossy(bytes: &[u8]) -> String {

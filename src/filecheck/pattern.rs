@@ -69,10 +69,7 @@ pub(super) struct Patterns<'a> {
 
 impl<'a> Patterns<'a> {
     pub(super) fn new(ignore_case: bool) -> Self {
-        Self {
-            ignore_case,
-            ..Self::default()
-        }
+        Self { ignore_case, ..Self::default() }
     }
 
     /// Adds the parts of `text`, and returns where they are. `line` is absent on the command line.
@@ -83,14 +80,7 @@ impl<'a> Patterns<'a> {
         variables: &mut Variables<'a>,
     ) -> Parsed<'a, Range<usize>> {
         let first_part = self.parts.len();
-        let mut parser = Parser {
-            patterns: self,
-            variables,
-            line,
-            first_part,
-            groups: 0,
-            size: 0,
-        };
+        let mut parser = Parser { patterns: self, variables, line, first_part, groups: 0, size: 0 };
         let mut tokens = Tokens::new(text);
         let after_last_bar = memchr::memrchr(b'|', text).map(|at| text.len() - at);
         loop {
@@ -140,10 +130,7 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn open_group(&mut self, capture: Option<Capture>) {
-        self.push(Part::Group {
-            group: self.groups,
-            capture,
-        });
+        self.push(Part::Group { group: self.groups, capture });
         self.groups += 1;
     }
 
@@ -175,9 +162,7 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn string_block(&mut self, block: &'a [u8]) -> Parsed<'a, ()> {
-        let end_of_name = block
-            .iter()
-            .position(|&byte| byte == b':' || is_blank(byte));
+        let end_of_name = block.iter().position(|&byte| byte == b':' || is_blank(byte));
         if let Some(at) = end_of_name.filter(|&at| block[at] != b':') {
             return fault(&block[at..], "unexpected whitespace");
         }
@@ -188,13 +173,8 @@ impl<'a> Parser<'a, '_> {
             if is_built_in || !rest.eat(":") {
                 return fault(name, "invalid name in string variable definition");
             }
-            let variable = self
-                .variables
-                .declare_text(name, Some(self.patterns.parts.len()))?;
-            self.open_group(Some(Capture {
-                variable,
-                format: None,
-            }));
+            let variable = self.variables.declare_text(name, Some(self.patterns.parts.len()))?;
+            self.open_group(Some(Capture { variable, format: None }));
             if rest.is_empty() {
                 self.push(Part::Text(rest.0));
                 return Ok(());
@@ -211,10 +191,8 @@ impl<'a> Parser<'a, '_> {
 
     fn use_variable(&mut self, name: &'a [u8]) -> Parsed<'a, ()> {
         let variable = self.variables.id(name);
-        let defined_here = self
-            .variables
-            .defining_part(variable)
-            .filter(|&part| part >= self.first_part);
+        let defined_here =
+            self.variables.defining_part(variable).filter(|&part| part >= self.first_part);
         match defined_here.map(|part| self.patterns.parts[part]) {
             None => self.push(Part::Use { variable, name }),
             Some(Part::Group { group, .. }) if group < MAX_REUSED_GROUP => {
@@ -231,21 +209,13 @@ impl<'a> Parser<'a, '_> {
     }
 
     fn numeric_block(&mut self, text: &'a [u8], syntax: Syntax) -> Parsed<'a, ()> {
-        let numeric::Block {
-            format,
-            defines,
-            expression,
-        } = numeric::parse(text, syntax, self.line, self.variables).map_err(with_blank_lines)?;
+        let numeric::Block { format, defines, expression } =
+            numeric::parse(text, syntax, self.line, self.variables).map_err(with_blank_lines)?;
         if let Some(variable) = defines {
-            self.open_group(Some(Capture {
-                variable,
-                format: Some(format),
-            }));
+            self.open_group(Some(Capture { variable, format: Some(format) }));
         }
         if let Some(expression) = expression {
-            self.push(Part::Number {
-                expression: self.patterns.expressions.len(),
-            });
+            self.push(Part::Number { expression: self.patterns.expressions.len() });
             self.patterns.expressions.push(expression);
             return Ok(());
         }

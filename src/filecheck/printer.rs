@@ -92,11 +92,7 @@ impl Printer {
 
         let rest = &source.text[span.start + 1 - column..];
         let line = &rest[..memchr::memchr2(b'\n', b'\r', rest).unwrap_or(rest.len())];
-        self.write(aligned(
-            line,
-            line.iter()
-                .map(|&byte| if byte == b'\t' { b' ' } else { byte }),
-        ));
+        self.write(aligned(line, line.iter().map(|&byte| if byte == b'\t' { b' ' } else { byte })));
         // The width of other characters is unknown, so a caret would mislead.
         if line.is_ascii() {
             let underlined = span.len().min(line.len() + 1 - column).saturating_sub(1);

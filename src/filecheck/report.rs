@@ -31,13 +31,7 @@ impl<'a> Reporter<'a> {
         input: &'a Source,
         printer: Printer,
     ) -> Self {
-        Self {
-            options,
-            sources,
-            input,
-            printer,
-            marks: Vec::new(),
-        }
+        Self { options, sources, input, printer, marks: Vec::new() }
     }
 
     /// A match, which is an error if the directive is a NOT.
@@ -72,18 +66,13 @@ impl<'a> Reporter<'a> {
         notes.extend(captured.map(|(name, span)| (span, bytes!("captured var \"", name, "\""))));
         self.mark(
             directive,
-            if is_error {
-                Verdict::Excluded
-            } else {
-                Verdict::Match
-            },
+            if is_error { Verdict::Excluded } else { Verdict::Match },
             span.clone(),
             &notes,
         );
         if is_error || !self.dumps() {
             self.headline(directive, repetition, is_error, "found");
-            self.printer
-                .message(self.input, span, Severity::Note, "found here");
+            self.printer.message(self.input, span, Severity::Note, "found here");
             self.print_notes(&notes);
         }
     }
@@ -105,19 +94,13 @@ impl<'a> Reporter<'a> {
         let notes = substitution_notes(matcher, directive, start);
         if let Miss::Invalid(faults) = miss {
             self.printer.faults(self.sources.of(directive), &faults);
-            let causes = faults
-                .into_iter()
-                .map(|fault| (start..start, fault.message));
+            let causes = faults.into_iter().map(|fault| (start..start, fault.message));
             let all_notes: Vec<Note> = causes.chain(notes.iter().cloned()).collect();
             self.mark(directive, Verdict::Invalid, range.clone(), &all_notes);
         } else {
             self.mark(
                 directive,
-                if is_expected {
-                    Verdict::Missing
-                } else {
-                    Verdict::Absent
-                },
+                if is_expected { Verdict::Missing } else { Verdict::Absent },
                 range.clone(),
                 &notes,
             );
@@ -132,8 +115,7 @@ impl<'a> Reporter<'a> {
             && let Some(at) = fuzzy::likeliest(&matcher.example(directive), &self.input.text[range])
         {
             self.mark(directive, Verdict::Guess, start + at..start + at, &[]);
-            self.printer
-                .note(self.input, start + at, "possible intended match here");
+            self.printer.note(self.input, start + at, "possible intended match here");
         }
     }
 
@@ -150,8 +132,7 @@ impl<'a> Reporter<'a> {
             self.revise(directive, Verdict::Discarded);
             if !self.dumps() {
                 let text = "match discarded, overlaps earlier DAG match here";
-                self.printer
-                    .message(self.input, earlier, Severity::Note, text);
+                self.printer.message(self.input, earlier, Severity::Note, text);
             }
         }
     }
@@ -169,22 +150,12 @@ impl<'a> Reporter<'a> {
             (_, None) => "is on the same line as previous match",
             (_, Some(_)) => "is not on the line after the previous match",
         };
-        let text = format!(
-            "{}{}: {complaint}",
-            directive.prefix,
-            directive.kind.suffix()
-        );
+        let text = format!("{}{}: {complaint}", directive.prefix, directive.kind.suffix());
         self.at_directive(directive, Severity::Error, &text);
-        self.printer
-            .note(self.input, span.start, "'next' match was here");
-        self.printer
-            .note(self.input, previous_end, "previous match ended here");
+        self.printer.note(self.input, span.start, "'next' match was here");
+        self.printer.note(self.input, previous_end, "previous match ended here");
         if let Some(at) = skipped_line.filter(|_| directive.kind != Kind::Same) {
-            self.printer.note(
-                self.input,
-                at,
-                "non-matching line after previous match is here",
-            );
+            self.printer.note(self.input, at, "non-matching line after previous match is here");
         }
         if self.options.verbose {
             self.revise(directive, Verdict::WrongLine);
@@ -217,12 +188,7 @@ impl<'a> Reporter<'a> {
         notes: &[Note],
     ) {
         if self.dumps() {
-            self.marks.push(Mark {
-                directive,
-                verdict,
-                span,
-                note: None,
-            });
+            self.marks.push(Mark { directive, verdict, span, note: None });
             let noted = |(span, text): &Note| Mark {
                 directive,
                 verdict,
@@ -237,40 +203,24 @@ impl<'a> Reporter<'a> {
     fn revise(&mut self, directive: &Directive, verdict: Verdict) {
         let is_pending =
             |mark: &&mut Mark| std::ptr::eq(mark.directive, directive) && mark.verdict != verdict;
-        self.marks
-            .iter_mut()
-            .rev()
-            .take_while(is_pending)
-            .for_each(|mark| mark.verdict = verdict);
+        self.marks.iter_mut().rev().take_while(is_pending).for_each(|mark| mark.verdict = verdict);
     }
 
     fn headline(&mut self, directive: &Directive, repetition: u32, is_error: bool, outcome: &str) {
         let Directive { prefix, kind, .. } = *directive;
-        let modifier = if directive.is_literal {
-            "{LITERAL}"
-        } else {
-            ""
-        };
+        let modifier = if directive.is_literal { "{LITERAL}" } else { "" };
         let name = match kind {
             Kind::End => "implicit EOF".to_owned(),
             _ => format!("{prefix}{}{modifier}", kind.suffix()),
         };
-        let role = if kind == Kind::Not {
-            "excluded"
-        } else {
-            "expected"
-        };
+        let role = if kind == Kind::Not { "excluded" } else { "expected" };
         let mut text = format!("{name}: {role} string {outcome} in input");
         if kind.count() > 1 {
             text += &format!(" ({repetition} out of {})", kind.count());
         }
         self.at_directive(
             directive,
-            if is_error {
-                Severity::Error
-            } else {
-                Severity::Remark
-            },
+            if is_error { Severity::Error } else { Severity::Remark },
             &text,
         );
     }
@@ -283,18 +233,14 @@ impl<'a> Reporter<'a> {
 
     fn print_notes(&mut self, notes: &[Note]) {
         for (span, text) in notes {
-            self.printer
-                .message(self.input, span.clone(), Severity::Note, text);
+            self.printer.message(self.input, span.clone(), Severity::Note, text);
         }
     }
 }
 
 fn substitution_notes(matcher: &Matcher, directive: &Directive, at: usize) -> Vec<Note> {
-    let is_plain = |value: &[u8]| {
-        value
-            .iter()
-            .all(|&byte| matches!(byte, b' '..=b'~') && byte != b'"')
-    };
+    let is_plain =
+        |value: &[u8]| value.iter().all(|&byte| matches!(byte, b' '..=b'~') && byte != b'"');
     let described = matcher.substitutions(directive).map(|substitution| {
         let (name, value) = match substitution {
             Substitution::Number { expression, value } => (expression, bytes!("\"", value, "\"")),
@@ -305,10 +251,7 @@ fn substitution_notes(matcher: &Matcher, directive: &Directive, at: usize) -> Ve
                 (name, bytes!("\"", escaped(value), "\" (escaped value)"))
             }
         };
-        (
-            at..at,
-            bytes!("with \"", escaped(name), "\" equal to ", value),
-        )
+        (at..at, bytes!("with \"", escaped(name), "\" equal to ", value))
     });
     described.collect()
 }

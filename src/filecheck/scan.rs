@@ -25,14 +25,8 @@ pub(crate) enum Kind {
 }
 
 impl Kind {
-    const SUFFIXED: [Self; 6] = [
-        Self::Next,
-        Self::Same,
-        Self::Not,
-        Self::Dag,
-        Self::Label,
-        Self::Empty,
-    ];
+    const SUFFIXED: [Self; 6] =
+        [Self::Next, Self::Same, Self::Not, Self::Dag, Self::Label, Self::Empty];
 
     /// What follows the prefix in a message, such as `-NEXT`.
     pub(crate) fn suffix(self) -> &'static str {
@@ -49,11 +43,7 @@ impl Kind {
     }
 
     pub(super) fn count(self) -> u32 {
-        if let Self::Plain { count } = self {
-            count
-        } else {
-            1
-        }
+        if let Self::Plain { count } = self { count } else { 1 }
     }
 
     /// Whether it matches on the line after the previous match.
@@ -118,22 +108,10 @@ impl<'a> Scanner<'a> {
         let prefixes = checks.chain(comments).filter(|(name, _)| !name.is_empty());
         let prefixes = prefixes.map(|(name, is_comment)| {
             let finder = Finder::new(name);
-            Prefix {
-                name,
-                is_comment,
-                next: finder.find(text).unwrap_or(text.len()),
-                finder,
-            }
+            Prefix { name, is_comment, next: finder.find(text).unwrap_or(text.len()), finder }
         });
         let keeps_outer_blanks = options.keeps_outer_blanks();
-        Self {
-            text,
-            prefixes: prefixes.collect(),
-            keeps_outer_blanks,
-            at: 0,
-            line: 1,
-            counted: 0,
-        }
+        Self { text, prefixes: prefixes.collect(), keeps_outer_blanks, at: 0, line: 1, counted: 0 }
     }
 
     /// Where the last thing that looked like a directive ended.
@@ -143,18 +121,11 @@ impl<'a> Scanner<'a> {
 
     /// The nearest prefix; of several at one place, the longest.
     fn next_prefix(&mut self) -> Option<&Prefix<'a>> {
-        for prefix in self
-            .prefixes
-            .iter_mut()
-            .filter(|prefix| prefix.next < self.at)
-        {
+        for prefix in self.prefixes.iter_mut().filter(|prefix| prefix.next < self.at) {
             let rest = &self.text[self.at..];
             prefix.next = self.at + prefix.finder.find(rest).unwrap_or(rest.len());
         }
-        let nearest = self
-            .prefixes
-            .iter()
-            .min_by_key(|prefix| (prefix.next, !prefix.name.len()));
+        let nearest = self.prefixes.iter().min_by_key(|prefix| (prefix.next, !prefix.name.len()));
         nearest.filter(|prefix| prefix.next < self.text.len())
     }
 }
@@ -166,12 +137,7 @@ impl<'a> Iterator for Scanner<'a> {
         let text = self.text;
         let offset = |rest: Cursor| text.len() - rest.0.len();
         loop {
-            let &Prefix {
-                name,
-                is_comment,
-                next: start,
-                ..
-            } = self.next_prefix()?;
+            let &Prefix { name, is_comment, next: start, .. } = self.next_prefix()?;
             let mut after_prefix = Cursor(&text[start + name.len()..]);
             let mut rest = after_prefix;
             let form = match text[..start].last() {
@@ -194,20 +160,11 @@ impl<'a> Iterator for Scanner<'a> {
             if !self.keeps_outer_blanks {
                 pattern.drop_trailing_blanks();
             }
-            self.line += text[self.counted..start]
-                .iter()
-                .filter(|&&byte| byte == b'\n')
-                .count();
+            self.line += text[self.counted..start].iter().filter(|&&byte| byte == b'\n').count();
             self.at = offset(rest);
             self.counted = self.at;
             let pattern = pattern_start..pattern_start + pattern.0.len();
-            return Some(Found {
-                prefix: name,
-                form,
-                line: self.line,
-                head,
-                pattern,
-            });
+            return Some(Found { prefix: name, form, line: self.line, head, pattern });
         }
     }
 }
@@ -237,23 +194,18 @@ fn suffixed_form(rest: &mut Cursor) -> Option<Form> {
             return Some(Form::BadCount);
         };
         return match (i32::try_from(count), rest.peek()) {
-            (Ok(count @ 1..), Some(b':' | b'{')) if !is_negative => with_modifiers(
-                Kind::Plain {
-                    count: count.unsigned_abs(),
-                },
-                rest,
-            ),
+            (Ok(count @ 1..), Some(b':' | b'{')) if !is_negative => {
+                with_modifiers(Kind::Plain { count: count.unsigned_abs() }, rest)
+            }
             _ => Some(Form::BadCount),
         };
     }
-    let kind = Kind::SUFFIXED
-        .into_iter()
-        .find(|kind| rest.eat(&kind.suffix()[1..]))?;
+    let kind = Kind::SUFFIXED.into_iter().find(|kind| rest.eat(&kind.suffix()[1..]))?;
     let is_combined = match kind {
         _ if rest.peek() != Some(b'-') => return with_modifiers(kind, rest),
-        Kind::Not => ["-DAG:", "-NEXT:", "-SAME:", "-EMPTY:"]
-            .into_iter()
-            .any(|other| rest.eat(other)),
+        Kind::Not => {
+            ["-DAG:", "-NEXT:", "-SAME:", "-EMPTY:"].into_iter().any(|other| rest.eat(other))
+        }
         Kind::Label => false,
         _ => rest.eat("-NOT:"),
     };
@@ -271,6 +223,5 @@ fn with_modifiers(kind: Kind, rest: &mut Cursor) -> Option<Form> {
         rest.take_while(is_space);
         expects_modifier = rest.eat(",");
     }
-    rest.eat(if is_literal { "}:" } else { ":" })
-        .then_some(Form::Check { kind, is_literal })
+    rest.eat(if is_literal { "}:" } else { ":" }).then_some(Form::Check { kind, is_literal })
 }

@@ -46,11 +46,7 @@ pub(super) struct Source {
 
 impl Source {
     pub(super) fn new(name: impl Into<Vec<u8>>, text: Vec<u8>) -> Self {
-        Self {
-            name: name.into(),
-            text,
-            line_breaks: OnceCell::new(),
-        }
+        Self { name: name.into(), text, line_breaks: OnceCell::new() }
     }
 
     /// A file as FileCheck sees it: see [`canonicalize`].
@@ -65,8 +61,7 @@ impl Source {
     }
 
     fn line_breaks(&self) -> &[usize] {
-        self.line_breaks
-            .get_or_init(|| memchr::memchr_iter(b'\n', &self.text).collect())
+        self.line_breaks.get_or_init(|| memchr::memchr_iter(b'\n', &self.text).collect())
     }
 
     pub(super) fn line_count(&self) -> usize {
@@ -82,10 +77,7 @@ impl Source {
     pub(super) fn line(&self, number: usize) -> &[u8] {
         let end_of = |line: usize| match line.checked_sub(1) {
             None => 0,
-            Some(index) => self
-                .line_breaks()
-                .get(index)
-                .map_or(self.text.len(), |at| at + 1),
+            Some(index) => self.line_breaks().get(index).map_or(self.text.len(), |at| at + 1),
         };
         &self.text[end_of(number - 1)..end_of(number)]
     }

@@ -6,12 +6,7 @@ use super::{DiffLine, Form, Kind, Memory, Options, Outcome, Scanner, Tokens, loc
 
 /// The same `cases` in every run.
 pub(super) fn seeded(cases: u32) -> Config {
-    Config {
-        cases,
-        rng_seed: RngSeed::Fixed(1),
-        failure_persistence: None,
-        ..Config::default()
-    }
+    Config { cases, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..Config::default() }
 }
 
 fn check(checks: &str, input: &str) -> Outcome {
@@ -21,15 +16,8 @@ fn check(checks: &str, input: &str) -> Outcome {
 #[track_caller]
 fn assert_refused(checks: &str, input: &str, cause: &str) {
     let Outcome { status, stderr, .. } = check(checks, input);
-    let first_line = str::from_utf8(&stderr)
-        .unwrap()
-        .lines()
-        .next()
-        .unwrap_or_default();
-    assert!(
-        first_line.starts_with("checks:") && first_line.contains(cause),
-        "{first_line}"
-    );
+    let first_line = str::from_utf8(&stderr).unwrap().lines().next().unwrap_or_default();
+    assert!(first_line.starts_with("checks:") && first_line.contains(cause), "{first_line}");
     assert_eq!(status, 2);
 }
 
@@ -37,11 +25,9 @@ fn assert_refused(checks: &str, input: &str, cause: &str) {
 fn diff(checks: &str, input: &str) -> Vec<String> {
     let lines = check(checks, input).mismatch.unwrap().diff.into_iter();
     let shown = lines.map(|line| match line {
-        DiffLine::Same {
-            check_line,
-            input_line,
-            text,
-        } => format!("{check_line} {input_line}   {text}"),
+        DiffLine::Same { check_line, input_line, text } => {
+            format!("{check_line} {input_line}   {text}")
+        }
         DiffLine::Expected { check_line, text } => format!("{check_line} 0 - {text}"),
         DiffLine::Actual { input_line, text } => format!("0 {input_line} + {text}"),
     });
@@ -75,87 +61,51 @@ fn a_diff_aligns_patterns_by_matching_them() {
 #[test]
 fn a_diff_stops_at_the_next_label() {
     let checks = "CHECK: a\nCHECK-NEXT: b\nCHECK-NEXT: c\nCHECK-LABEL: k";
-    assert_eq!(
-        diff(checks, "a\nc\nk b\n"),
-        ["1 1   a", "2 0 - b", "3 2   c"]
-    );
+    assert_eq!(diff(checks, "a\nc\nk b\n"), ["1 1   a", "2 0 - b", "3 2   c"]);
     assert_eq!(diff(checks, "a\nk b\n"), ["1 1   a", "2 0 - b", "3 0 - c"]);
 }
 
 #[test]
 fn a_long_diff_is_cut_and_says_by_how_much() {
     let checks = format!("CHECK: a\n{}", "CHECK-NEXT: b\n".repeat(100));
-    let mismatch = check(&checks, &format!("a\n{}", "c\n".repeat(100)))
-        .mismatch
-        .unwrap();
+    let mismatch = check(&checks, &format!("a\n{}", "c\n".repeat(100))).mismatch.unwrap();
     assert_eq!((mismatch.diff.len(), mismatch.omitted), (30, 171));
-    assert!(
-        mismatch
-            .diff
-            .iter()
-            .any(|line| matches!(line, DiffLine::Actual { .. }))
-    );
+    assert!(mismatch.diff.iter().any(|line| matches!(line, DiffLine::Actual { .. })));
 }
 
 #[test]
 fn other_failures_have_no_diff() {
     assert_eq!(check("CHECK: a\nCHECK: b\n", "a\n").mismatch, None);
-    assert_eq!(
-        check("CHECK: a\nCHECK-NOT: b\nCHECK-NEXT: c\n", "a b\nc\n").mismatch,
-        None
-    );
+    assert_eq!(check("CHECK: a\nCHECK-NOT: b\nCHECK-NEXT: c\n", "a b\nc\n").mismatch, None);
 }
 
 #[test]
 fn aligning_a_diff_defines_no_variable() {
     let checks = "CHECK: a\nCHECK-NEXT: b\nCHECK-NEXT: [[X:c]]\nCHECK-LABEL: k\nCHECK: [[X]]\n";
     let stderr = check(checks, "a\nc\nk\nc\n").stderr;
-    assert!(
-        String::from_utf8(stderr)
-            .unwrap()
-            .contains("undefined variable: X")
-    );
+    assert!(String::from_utf8(stderr).unwrap().contains("undefined variable: X"));
 }
 
 #[test]
 fn a_cancelled_call_never_passes() {
     let (checks, input) = ("CHECK: a\n".repeat(1000), "a\n".repeat(1000));
     assert_eq!(check(&checks, &input).status, 0);
-    assert_eq!(
-        Memory::new(checks.as_bytes(), input.as_bytes(), 1)
-            .check(&[])
-            .status,
-        2
-    );
+    assert_eq!(Memory::new(checks.as_bytes(), input.as_bytes(), 1).check(&[]).status, 2);
 }
 
 #[test]
 fn nesting_is_limited_and_length_is_not() {
-    let nested = |depth| {
-        format!(
-            "CHECK: [[#{}1{}]]\n",
-            "add(0,".repeat(depth),
-            ")".repeat(depth)
-        )
-    };
+    let nested = |depth| format!("CHECK: [[#{}1{}]]\n", "add(0,".repeat(depth), ")".repeat(depth));
     assert_eq!(check(&nested(100), "1").status, 0);
     assert_refused(&nested(100_000), "1", "deeper than the limit of 100");
-    assert_eq!(
-        check(&format!("CHECK: [[#0{}]]\n", "+1".repeat(50_000)), "50000").status,
-        0
-    );
+    assert_eq!(check(&format!("CHECK: [[#0{}]]\n", "+1".repeat(50_000)), "50000").status, 0);
 }
 
 #[test]
 fn counts_that_multiply_are_refused() {
-    assert_refused(
-        &format!("CHECK: {}\n", "{{(a{255}){255}b}}".repeat(9)),
-        "a",
-        "limit of 200000",
-    );
-    let distinct: String = (0..100)
-        .map(|n| format!("CHECK: {{{{(a{{255}}){{255}}{n}}}}}\n"))
-        .collect();
+    assert_refused(&format!("CHECK: {}\n", "{{(a{255}){255}b}}".repeat(9)), "a", "limit of 200000");
+    let distinct: String =
+        (0..100).map(|n| format!("CHECK: {{{{(a{{255}}){{255}}{n}}}}}\n")).collect();
     assert_refused(&distinct, "a", "limit of 5000000");
     assert_refused("CHECK: [[#%.256u,N:]]\n", "1", "limit of 255");
     assert_refused("CHECK: [[#%.4000000000u,1]]\n", "1", "limit of 65535");
@@ -163,10 +113,7 @@ fn counts_that_multiply_are_refused() {
 
 #[test]
 fn a_huge_count_of_empty_matches_ends() {
-    assert_eq!(
-        check("CHECK-COUNT-2147483647: {{a*}}\nCHECK: b\n", "aab").status,
-        0
-    );
+    assert_eq!(check("CHECK-COUNT-2147483647: {{a*}}\nCHECK: b\n", "aab").status, 0);
     assert_eq!(check("CHECK-COUNT-2147483647: a\n", "aab").status, 1);
 }
 
@@ -184,24 +131,15 @@ fn scanning_gives_spans_in_the_file_as_saved() {
     let options = Options::parse("FileCheck".as_ref(), &args).unwrap();
     let text = "// XA: no\r\n//\tA-B-NEXT:  x{{.*}}[[R:r+]] \r\n// A_DAG: y\r\n";
     let found: Vec<_> = Scanner::new(text.as_bytes(), &options).collect();
-    let forms: Vec<_> = found
-        .iter()
-        .map(|found| (found.line, &text[found.head.clone()], found.form))
-        .collect();
-    let next = Form::Check {
-        kind: Kind::Next,
-        is_literal: false,
-    };
-    assert_eq!(
-        forms,
-        [(2, "A-B-NEXT:", next), (3, "A_DAG:", Form::Misspelled)]
-    );
+    let forms: Vec<_> =
+        found.iter().map(|found| (found.line, &text[found.head.clone()], found.form)).collect();
+    let next = Form::Check { kind: Kind::Next, is_literal: false };
+    assert_eq!(forms, [(2, "A-B-NEXT:", next), (3, "A_DAG:", Form::Misspelled)]);
 
     let pattern = &text[found[0].pattern.clone()];
     assert_eq!(pattern, "x{{.*}}[[R:r+]]");
-    let regexes: Vec<_> = Tokens::new(pattern.as_bytes())
-        .filter_map(|token| token.unwrap().regex())
-        .collect();
+    let regexes: Vec<_> =
+        Tokens::new(pattern.as_bytes()).filter_map(|token| token.unwrap().regex()).collect();
     assert_eq!(regexes, [b".*", b"r+"]);
 }
 

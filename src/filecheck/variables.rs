@@ -63,10 +63,7 @@ pub(super) struct Variables<'a> {
 impl<'a> Variables<'a> {
     pub(super) fn id(&mut self, name: &'a [u8]) -> Id {
         *self.ids.entry(name).or_insert_with(|| {
-            self.all.push(Variable {
-                name,
-                ..Variable::default()
-            });
+            self.all.push(Variable { name, ..Variable::default() });
             Id(self.all.len() - 1)
         })
     }
@@ -79,10 +76,7 @@ impl<'a> Variables<'a> {
     pub(super) fn declare_text(&mut self, name: &'a [u8], part: Option<usize>) -> Parsed<'a, Id> {
         let id = self.id(name);
         if self.all[id.0].numeric.is_some() {
-            return fault(
-                name,
-                bytes!("numeric variable with name '", name, "' already exists"),
-            );
+            return fault(name, bytes!("numeric variable with name '", name, "' already exists"));
         }
         self.all[id.0].is_defined_as_text = true;
         self.all[id.0].defining_part = part;

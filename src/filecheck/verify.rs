@@ -98,12 +98,8 @@ impl<'a, 'r> Verifier<'a, 'r> {
                 && self.wants_mismatch
             {
                 self.wants_mismatch = false;
-                self.mismatch = Some(mismatch::align(
-                    &mut self.matcher,
-                    self.reporter,
-                    index,
-                    range.clone(),
-                ));
+                self.mismatch =
+                    Some(mismatch::align(&mut self.matcher, self.reporter, index, range.clone()));
             }
             let found = found?;
             self.close_nots(range.start..found.start)?;
@@ -130,8 +126,7 @@ impl<'a, 'r> Verifier<'a, 'r> {
         }
         let mut starts = line_starts(gap).map(|at| range.start + at);
         let skipped_line = starts.next().filter(|_| starts.next().is_some());
-        self.reporter
-            .wrong_line(directive, range.start, found, skipped_line);
+        self.reporter.wrong_line(directive, range.start, found, skipped_line);
         Err(Halt::Failed)
     }
 
@@ -144,8 +139,7 @@ impl<'a, 'r> Verifier<'a, 'r> {
         let mut start = None;
         for repetition in 1..=directive.kind.count() {
             let found = self.require(directive, repetition, range.clone())?;
-            self.reporter
-                .matched(&self.matcher, directive, repetition, found.clone());
+            self.reporter.matched(&self.matcher, directive, repetition, found.clone());
             start.get_or_insert(found.start);
             if found.end == range.start && repetition >= MAX_EMPTY_REPETITIONS {
                 break;
@@ -191,15 +185,11 @@ impl<'a, 'r> Verifier<'a, 'r> {
             passed += self.claimed[passed..].partition_point(|other| other.end <= found.start);
             if self.reporter.options.allow_dag_overlap {
                 let whole = self.claimed.pop().unwrap_or(found.clone());
-                self.claimed
-                    .push(whole.start.min(found.start)..whole.end.max(found.end));
-            } else if let Some(other) = self
-                .claimed
-                .get(passed)
-                .filter(|other| other.start < found.end)
+                self.claimed.push(whole.start.min(found.start)..whole.end.max(found.end));
+            } else if let Some(other) =
+                self.claimed.get(passed).filter(|other| other.start < found.end)
             {
-                self.reporter
-                    .discarded(&self.matcher, directive, found, other.clone());
+                self.reporter.discarded(&self.matcher, directive, found, other.clone());
                 range.start = other.end;
                 passed += 1;
                 continue;
@@ -225,9 +215,7 @@ impl<'a, 'r> Verifier<'a, 'r> {
             }
             match result {
                 Ok(found) => self.reporter.matched(&self.matcher, directive, 1, found),
-                Err(miss) => self
-                    .reporter
-                    .missed(&self.matcher, directive, 1, range.clone(), miss),
+                Err(miss) => self.reporter.missed(&self.matcher, directive, 1, range.clone(), miss),
             }
         }
         self.open_nots.clear();
@@ -241,8 +229,7 @@ impl<'a, 'r> Verifier<'a, 'r> {
         range: Range<usize>,
     ) -> Result<Range<usize>, Halt> {
         self.find(directive, range.clone())?.map_err(|miss| {
-            self.reporter
-                .missed(&self.matcher, directive, repetition, range, miss);
+            self.reporter.missed(&self.matcher, directive, repetition, range, miss);
             Halt::Failed
         })
     }
@@ -271,14 +258,8 @@ impl<'a, 'r> Verifier<'a, 'r> {
 fn line_starts(text: &[u8]) -> impl Iterator<Item = usize> {
     let mut at = 0;
     std::iter::from_fn(move || {
-        at += text[at..]
-            .iter()
-            .position(|byte| matches!(byte, b'\n' | b'\r'))?;
-        at += if matches!(text[at..], [b'\n', b'\r', ..] | [b'\r', b'\n', ..]) {
-            2
-        } else {
-            1
-        };
+        at += text[at..].iter().position(|byte| matches!(byte, b'\n' | b'\r'))?;
+        at += if matches!(text[at..], [b'\n', b'\r', ..] | [b'\r', b'\n', ..]) { 2 } else { 1 };
         Some(at)
     })
 }

@@ -53,29 +53,17 @@ impl Commands {
                 opened.steps.push(step.clone());
                 continue;
             }
-            let fail = |message| script::Error {
-                line: step.line,
-                message,
-            };
+            let fail = |message| script::Error { line: step.line, message };
             let text = step.text.replace("%%", crate::verbatim::PERCENT);
-            let readings = conditional::parse(&text)
-                .and_then(|pieces| readings(&pieces))
-                .map_err(fail)?;
-            for (guards, text) in readings
-                .into_iter()
-                .filter(|(_, text)| !text.trim().is_empty())
-            {
-                opened.steps.push(Step {
-                    text,
-                    ..step.clone()
-                });
+            let readings =
+                conditional::parse(&text).and_then(|pieces| readings(&pieces)).map_err(fail)?;
+            for (guards, text) in readings.into_iter().filter(|(_, text)| !text.trim().is_empty()) {
+                opened.steps.push(Step { text, ..step.clone() });
                 origins.push((step.clone(), guards));
             }
         }
         let mut vocabulary = test.config.vocabulary.with_ptxas(None, &test.suite);
-        vocabulary
-            .substitutions
-            .push(Substitution::text("%ptxas", "ptxas"));
+        vocabulary.substitutions.push(Substitution::text("%ptxas", "ptxas"));
         let lines = opened.expand(vocabulary.expansion(&test.source(), temp_stem))?;
         let mut commands: Vec<_> = origins
             .into_iter()
@@ -105,11 +93,7 @@ impl Command {
     pub(crate) fn calls(&self) -> impl Iterator<Item = Call<'_>> {
         let pipelines = self.line.iter().flat_map(|line| &line.pipelines);
         pipelines.flat_map(move |(_, pipeline)| {
-            (0..pipeline.len()).map(move |position| Call {
-                command: self,
-                pipeline,
-                position,
-            })
+            (0..pipeline.len()).map(move |position| Call { command: self, pipeline, position })
         })
     }
 }
@@ -119,12 +103,7 @@ fn readings(pieces: &[Piece]) -> Result<Vec<(Guards, String)>, String> {
     for piece in pieces {
         let choices = match piece {
             Piece::Text(text) => vec![(Guards::new(), (*text).to_owned())],
-            Piece::If {
-                condition,
-                then,
-                otherwise,
-                ..
-            } => {
+            Piece::If { condition, then, otherwise, .. } => {
                 let mut choices = Vec::new();
                 for (branch, value) in [(then, true), (otherwise, false)] {
                     for (mut guards, text) in readings(branch)? {
@@ -157,10 +136,7 @@ impl<'a> Call<'a> {
 
     /// The file name of the program.
     pub(crate) fn tool(self) -> &'a str {
-        self.words()
-            .next()
-            .and_then(|program| program.rsplit('/').next())
-            .unwrap_or_default()
+        self.words().next().and_then(|program| program.rsplit('/').next()).unwrap_or_default()
     }
 
     pub(crate) fn args(self) -> impl Iterator<Item = &'a str> {
@@ -173,9 +149,7 @@ impl<'a> Call<'a> {
 
     /// Whether `not` or `!` expects it to fail.
     pub(crate) fn is_negated(self) -> bool {
-        self.stage().words[..self.wrappers()]
-            .iter()
-            .any(|word| is_negation(&word.text))
+        self.stage().words[..self.wrappers()].iter().any(|word| is_negation(&word.text))
     }
 
     /// Whether the program is `tool`, or a release of it such as `llc-22`.
@@ -211,11 +185,7 @@ impl<'a> Call<'a> {
 
     /// What `<` names.
     pub(crate) fn stdin_file(self) -> Option<&'a Path> {
-        let redirect = self
-            .stage()
-            .redirects
-            .iter()
-            .rfind(|redirect| redirect.operator == "<")?;
+        let redirect = self.stage().redirects.iter().rfind(|redirect| redirect.operator == "<")?;
         Some(Path::new(&redirect.target.as_ref()?.text))
     }
 
@@ -244,9 +214,7 @@ impl<'a> Call<'a> {
     }
 
     fn words(self) -> impl Iterator<Item = &'a str> {
-        self.stage().words[self.wrappers()..]
-            .iter()
-            .map(|word| word.text.as_str())
+        self.stage().words[self.wrappers()..].iter().map(|word| word.text.as_str())
     }
 
     /// How many words `not` and `env` take up before the program.
@@ -264,8 +232,6 @@ fn is_negation(word: &str) -> bool {
 }
 
 fn is_wrapper(word: &str) -> bool {
-    let is_assignment = word
-        .split_once('=')
-        .is_some_and(|(name, _)| !name.contains('/'));
+    let is_assignment = word.split_once('=').is_some_and(|(name, _)| !name.contains('/'));
     is_negation(word) || is_assignment || matches!(word, "env" | "-u" | "-i" | "--crash")
 }

@@ -27,19 +27,10 @@ pub(crate) fn each_test<T: Send>(
     queue.sort_by_cached_key(|(_, test)| {
         std::cmp::Reverse(test.source().metadata().map_or(0, |file| file.len()))
     });
-    let unless_interrupted = |(index, test)| {
-        crate::process::interruption()
-            .is_none()
-            .then(|| (index, work(test)))
-    };
-    let mut results: Vec<_> = queue
-        .into_iter()
-        .par_bridge()
-        .filter_map(unless_interrupted)
-        .collect();
+    let unless_interrupted =
+        |(index, test)| crate::process::interruption().is_none().then(|| (index, work(test)));
+    let mut results: Vec<_> =
+        queue.into_iter().par_bridge().filter_map(unless_interrupted).collect();
     results.sort_unstable_by_key(|&(index, _)| index);
-    results
-        .into_iter()
-        .map(|(index, result)| (&tests[index], result))
-        .collect()
+    results.into_iter().map(|(index, result)| (&tests[index], result)).collect()
 }

@@ -24,12 +24,7 @@ pub(crate) struct Workshop<'a> {
 impl<'a> Workshop<'a> {
     pub(crate) fn new(test: &'a Test, reuse_processes: bool) -> Result<Self> {
         let scratch = Scratch::new(test, reuse_processes)?;
-        Ok(Self {
-            test,
-            scratch,
-            prepared: 0,
-            outputs: HashMap::new(),
-        })
+        Ok(Self { test, scratch, prepared: 0, outputs: HashMap::new() })
     }
 
     pub(crate) fn commands(&self, script: &Script) -> std::result::Result<Commands, script::Error> {
@@ -66,29 +61,20 @@ impl<'a> Workshop<'a> {
             .filter_map(|call| self.makes_files(call))
             .collect();
 
-        let key: Vec<_> = setup
-            .iter()
-            .copied()
-            .chain([&stages[..]])
-            .map(spelled)
-            .collect();
+        let key: Vec<_> = setup.iter().copied().chain([&stages[..]]).map(spelled).collect();
         if let Some(known) = self.outputs.get(&key) {
             return known.clone();
         }
         for pipeline in setup.iter().skip(self.prepared) {
             // If this failure matters, the command that lacks its file fails too.
-            let _ = self.scratch.run(&Line {
-                pipelines: vec![(";", pipeline.to_vec())],
-            });
+            let _ = self.scratch.run(&Line { pipelines: vec![(";", pipeline.to_vec())] });
             self.prepared += 1;
         }
         let output = match &stages[..] {
             [] => Ok(Rc::default()),
-            stages => self
-                .scratch
-                .output(stages)
-                .map(Rc::from)
-                .map_err(|error| self.explained(error)),
+            stages => {
+                self.scratch.output(stages).map(Rc::from).map_err(|error| self.explained(error))
+            }
         };
         self.outputs.insert(key, output.clone());
         output
@@ -106,15 +92,9 @@ impl<'a> Workshop<'a> {
     fn reads_only_the_test(&self, stages: &[Simple]) -> bool {
         let words = || {
             stages.iter().flat_map(|stage| {
-                let targets = stage
-                    .redirects
-                    .iter()
-                    .filter_map(|redirect| redirect.target.as_ref());
-                stage
-                    .words
-                    .iter()
-                    .chain(targets)
-                    .map(|word| word.text.as_str())
+                let targets =
+                    stage.redirects.iter().filter_map(|redirect| redirect.target.as_ref());
+                stage.words.iter().chain(targets).map(|word| word.text.as_str())
             })
         };
         let (source, scratch) = (self.test.source(), self.scratch.folder().to_string_lossy());
@@ -128,29 +108,17 @@ impl<'a> Workshop<'a> {
         let is_taken = last.command.guards.iter().all(|(condition, value)| {
             *value
                 == (condition.holds(features)
-                    || condition
-                        .names()
-                        .iter()
-                        .any(|name| name.starts_with("ptxas")))
+                    || condition.names().iter().any(|name| name.starts_with("ptxas")))
         });
         let calls = || std::iter::successors(Some(last), |call| call.feeder());
-        match calls()
-            .filter(|call| call.runs("FileCheck") || call.runs_ptxas())
-            .last()
-        {
+        match calls().filter(|call| call.runs("FileCheck") || call.runs_ptxas()).last() {
             _ if !is_taken || !last.ends_pipeline() => None,
             None => Some(last.pipeline),
-            Some(judge) => calls()
-                .any(|call| call.runs("tee"))
-                .then(|| judge.feeders()),
+            Some(judge) => calls().any(|call| call.runs("tee")).then(|| judge.feeders()),
         }
     }
 }
 
 fn spelled(stages: &[Simple]) -> String {
-    stages
-        .iter()
-        .map(Simple::to_string)
-        .collect::<Vec<_>>()
-        .join(" | ")
+    stages.iter().map(Simple::to_string).collect::<Vec<_>>().join(" | ")
 }

@@ -53,16 +53,9 @@ pub(super) fn find(
     let named = unread()
         .filter(|comment| comment.rest.starts_with(b":"))
         .map(|comment| spelling::split(comment.head));
-    let suffixed = named
-        .filter(|(_, suffix)| !suffix.is_empty())
-        .map(|(prefix, _)| prefix)
-        .collect();
-    let checks = Checks {
-        source,
-        prefixes: readers.prefixes(),
-        live,
-        suffixed,
-    };
+    let suffixed =
+        named.filter(|(_, suffix)| !suffix.is_empty()).map(|(prefix, _)| prefix).collect();
+    let checks = Checks { source, prefixes: readers.prefixes(), live, suffixed };
 
     let (mut findings, mut dead) = (Vec::new(), Vec::new());
     for comment in unread() {
@@ -77,12 +70,7 @@ pub(super) fn find(
             },
         }
     }
-    findings.extend(super::prefixes::report(
-        source,
-        readers.prefixes(),
-        &dead,
-        survey,
-    ));
+    findings.extend(super::prefixes::report(source, readers.prefixes(), &dead, survey));
     findings
 }
 
@@ -94,10 +82,8 @@ impl Checks<'_> {
         let text = rest.trim_start();
         let gap = self.source.range(&rest[..rest.len() - text.len()]);
         if let Some((word, _)) = text.split_once_str(":").filter(|_| suffix.is_empty()) {
-            let joined = format!(
-                "{head}-{}",
-                word.trim_start_with(|c| "- ‐‑–—".contains(c)).as_bstr()
-            );
+            let joined =
+                format!("{head}-{}", word.trim_start_with(|c| "- ‐‑–—".contains(c)).as_bstr());
             if spelling::split(&joined).0 == head {
                 let written = self.source.range(head.as_bytes()).start..self.source.range(word).end;
                 let message = format!(
@@ -128,13 +114,8 @@ impl Checks<'_> {
         };
         let message = format!("`{head}` has no colon after it, so FileCheck skips this line");
         Some(
-            Finding::new(
-                Rule::MissingColon,
-                line,
-                message,
-                format!("write `{head}:`"),
-            )
-            .fixed_by([Edit::new(colon, ":")]),
+            Finding::new(Rule::MissingColon, line, message, format!("write `{head}:`"))
+                .fixed_by([Edit::new(colon, ":")]),
         )
     }
 
@@ -144,9 +125,8 @@ impl Checks<'_> {
             !self.suffixed.contains(head)
                 || spelling::split(head).1.is_empty() && !head.contains('-')
         })?;
-        let is_plain_word = head[1..]
-            .bytes()
-            .all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
+        let is_plain_word =
+            head[1..].bytes().all(|byte| byte.is_ascii_lowercase() || byte.is_ascii_digit());
         if is_plain_word && !self.is_pattern(line, pattern, false) {
             return None;
         }
@@ -189,11 +169,7 @@ impl Checks<'_> {
             let rest = rest.trim_start_matches(['X', 'x', '-', '_']);
             rest.starts_with("CHECK") || self.prefixes.iter().any(|enabled| enabled == rest)
         });
-        if is_put_aside
-            || parts
-                .clone()
-                .any(|part| REMARKS.contains(&letters(part).as_str()))
-        {
+        if is_put_aside || parts.clone().any(|part| REMARKS.contains(&letters(part).as_str())) {
             return false;
         }
         let is_statement = pattern.trim_end().ends_with(b";") && !comments::is_prose(pattern);

@@ -21,11 +21,7 @@ pub(super) struct Comment<'a> {
 
 pub(super) fn comments<'a>(source: &Source<'a>) -> Vec<Comment<'a>> {
     let is_sign = |c: char| ";#/*".contains(c) || c.is_whitespace();
-    let sign = source
-        .script
-        .run_steps()
-        .next()
-        .map(|step| source.opening(step).trim());
+    let sign = source.script.run_steps().next().map(|step| source.opening(step).trim());
     let comment = |(line, text): (usize, &'a [u8])| {
         let text = match sign {
             // Where RUN lines need no comment sign, neither do checks.
@@ -59,29 +55,19 @@ pub(super) fn has_pattern(text: &[u8]) -> bool {
 pub(super) fn is_prose(text: &[u8]) -> bool {
     let is_word = |word: &[u8]| {
         let word = word.trim_end_with(|c| ",.:;?!".contains(c));
-        !word.is_empty()
-            && word
-                .iter()
-                .all(|&byte| byte.is_ascii_alphabetic() || byte == b'\'')
+        !word.is_empty() && word.iter().all(|&byte| byte.is_ascii_alphabetic() || byte == b'\'')
     };
     let words: Vec<_> = text.fields().collect();
     let goes_on = words.first().is_some_and(|first| {
-        PROSE
-            .split(' ')
-            .any(|word| first.eq_ignore_ascii_case(word.as_bytes()))
+        PROSE.split(' ').any(|word| first.eq_ignore_ascii_case(word.as_bytes()))
     });
-    let is_aside = words
-        .first()
-        .and_then(|first| first.strip_prefix(b"("))
-        .is_some_and(is_word);
+    let is_aside = words.first().and_then(|first| first.strip_prefix(b"(")).is_some_and(is_word);
     let is_instruction =
         words.get(1).is_some_and(|second| !is_word(second)) && text.contains_str("%");
     !has_pattern(text)
         && (is_aside
             || goes_on && !is_instruction
-            || words
-                .windows(4)
-                .any(|run| run.iter().all(|word| is_word(word)))
+            || words.windows(4).any(|run| run.iter().all(|word| is_word(word)))
                 && !text.contains_str("%"))
 }
 
@@ -90,13 +76,9 @@ pub(super) fn is_code(text: &[u8]) -> bool {
     let text = text.trim();
     let first = text.fields().next().unwrap_or_default();
     let is_dotted = first.trim_end_with(|c| c == '.').contains(&b'.')
-        && first
-            .iter()
-            .all(|&byte| is_word_byte(byte) || b".:;".contains(&byte))
+        && first.iter().all(|&byte| is_word_byte(byte) || b".:;".contains(&byte))
         && first.iter().any(u8::is_ascii_lowercase);
-    let has_names = text
-        .fields()
-        .any(|word| matches!(word, [b'%' | b'@' | b'$', _, ..]));
+    let has_names = text.fields().any(|word| matches!(word, [b'%' | b'@' | b'$', _, ..]));
     has_pattern(text)
         || !is_prose(text)
             && !text.ends_with(b".")
@@ -126,10 +108,7 @@ mod tests {
             "the {{.*}} end",
             "call void @f",
         ] {
-            assert!(
-                is_code(code.as_bytes()) && !is_prose(code.as_bytes()),
-                "{code}"
-            );
+            assert!(is_code(code.as_bytes()) && !is_prose(code.as_bytes()), "{code}");
         }
         for prose in [
             "is used below",
@@ -138,10 +117,7 @@ mod tests {
             "lines follow",
             "Make sure nothing spills here.",
         ] {
-            assert!(
-                is_prose(prose.as_bytes()) && !is_code(prose.as_bytes()),
-                "{prose}"
-            );
+            assert!(is_prose(prose.as_bytes()) && !is_code(prose.as_bytes()), "{prose}");
         }
     }
 }

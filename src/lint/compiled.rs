@@ -58,12 +58,10 @@ pub(super) fn judge(
     }
 
     let is_fed_by_llc = |call: &Call| {
-        call.feeder()
-            .is_some_and(|feeder| feeder.runs("llc") && !feeder.is_negated())
+        call.feeder().is_some_and(|feeder| feeder.runs("llc") && !feeder.is_negated())
     };
-    let checkers: Vec<_> = calls()
-        .filter(|call| call.runs("FileCheck") && is_fed_by_llc(call))
-        .collect();
+    let checkers: Vec<_> =
+        calls().filter(|call| call.runs("FileCheck") && is_fed_by_llc(call)).collect();
     let is_twin =
         |call: &Call, others: &[Call]| others.iter().any(|other| other.feeders() == call.feeders());
     let is_needed = policy.is_on(Rule::NeverAssembled)
@@ -71,21 +69,13 @@ pub(super) fn judge(
             && !assemblers.iter().all(|call| is_twin(call, &checkers));
     if is_needed
         && assembled.len() == assemblers.len()
-        && source
-            .script
-            .unmet_requirement(features)
-            .is_none_or(|_| !assembled.is_empty())
+        && source.script.unmet_requirement(features).is_none_or(|_| !assembled.is_empty())
     {
         let checked = checkers
             .into_iter()
             .filter_map(feed)
             .filter(|fed| Header::parse(&fed.ptx).arch().is_some());
-        findings.extend(coverage::find(
-            source,
-            policy,
-            &checked.collect::<Vec<_>>(),
-            &assembled,
-        ));
+        findings.extend(coverage::find(source, policy, &checked.collect::<Vec<_>>(), &assembled));
     }
     notes
 }
@@ -96,9 +86,6 @@ fn input(
     call: Call,
 ) -> crate::diagnostic::Result<std::rc::Rc<[u8]>> {
     let args = call.os_args();
-    let file = call
-        .runs_ptxas()
-        .then(|| Arguments::parse(&args).input_file())
-        .flatten();
+    let file = call.runs_ptxas().then(|| Arguments::parse(&args).input_file()).flatten();
     workshop.input(&source.commands, call, file)
 }

@@ -28,11 +28,7 @@ struct Site<'a> {
 
 pub(super) fn find(source: &Source, policy: &Policy) -> Vec<Finding> {
     let script = &source.script;
-    let required: Vec<_> = script
-        .requires
-        .iter()
-        .map(|guard| (&guard.condition, true))
-        .collect();
+    let required: Vec<_> = script.requires.iter().map(|guard| (&guard.condition, true)).collect();
     let listed = script.guards().enumerate().map(|(index, guard)| Site {
         line: guard.line,
         condition: &guard.condition,
@@ -47,10 +43,7 @@ pub(super) fn find(source: &Source, policy: &Policy) -> Vec<Finding> {
     for (step, pieces) in &parsed {
         add_sites(step, pieces, &[], &mut sites);
     }
-    sites
-        .iter()
-        .flat_map(|site| judge(site, source, policy))
-        .collect()
+    sites.iter().flat_map(|site| judge(site, source, policy)).collect()
 }
 
 fn add_sites<'a>(
@@ -60,13 +53,7 @@ fn add_sites<'a>(
     sites: &mut Vec<Site<'a>>,
 ) {
     for piece in pieces {
-        if let Piece::If {
-            written,
-            condition,
-            then,
-            otherwise,
-        } = piece
-        {
+        if let Piece::If { written, condition, then, otherwise } = piece {
             let needs = |value| [around, &[(condition, value)]].concat();
             sites.push(Site {
                 line: step.line,
@@ -83,36 +70,25 @@ fn add_sites<'a>(
 fn judge(site: &Site, source: &Source, policy: &Policy) -> Vec<Finding> {
     let mut names = site.condition.names();
     names.retain(|name| !name.contains("{{"));
-    let unknown: Vec<_> = names
-        .iter()
-        .filter_map(|name| unknown_feature(name, site, source))
-        .collect();
+    let unknown: Vec<_> =
+        names.iter().filter_map(|name| unknown_feature(name, site, source)).collect();
     if !unknown.is_empty() {
         return unknown;
     }
     match never_true(site, policy) {
         Some(finding) => vec![finding],
-        None => names
-            .iter()
-            .filter_map(|name| foreign_name(name, site, source, policy))
-            .collect(),
+        None => names.iter().filter_map(|name| foreign_name(name, site, source, policy)).collect(),
     }
 }
 
 fn unknown_feature(name: &str, site: &Site, source: &Source) -> Option<Finding> {
     let defined = &source.test.config.vocabulary.features;
-    let known = || {
-        WELL_KNOWN
-            .split(' ')
-            .chain(defined.iter().map(String::as_str))
-    };
+    let known = || WELL_KNOWN.split(' ').chain(defined.iter().map(String::as_str));
     let is_of_a_family = ["system-", "target-", "target=", "host-", "llc-"]
         .iter()
         .any(|start| name.starts_with(start))
         || name.ends_with("-registered-target")
-        || name
-            .strip_prefix("nvdisasm-")
-            .is_some_and(|arch| arch.parse::<Arch>().is_ok());
+        || name.strip_prefix("nvdisasm-").is_some_and(|arch| arch.parse::<Arch>().is_ok());
     if Name::parse(name).is_some() || is_of_a_family || known().any(|known| known == name) {
         return None;
     }
@@ -149,16 +125,11 @@ fn unknown_feature(name: &str, site: &Site, source: &Source) -> Option<Finding> 
 
 /// Python can define any feature on another machine.
 fn has_python_configuration(test: &Test) -> bool {
-    let mut folders = test
-        .path
-        .ancestors()
-        .skip(1)
-        .map(|folder| test.suite.source_root.join(folder));
+    let mut folders =
+        test.path.ancestors().skip(1).map(|folder| test.suite.source_root.join(folder));
     !matches!(test.suite.origin, Origin::Native)
         || folders.any(|folder| {
-            ["lit.local.cfg", "lit.local.cfg.py"]
-                .iter()
-                .any(|name| folder.join(name).exists())
+            ["lit.local.cfg", "lit.local.cfg.py"].iter().any(|name| folder.join(name).exists())
         })
 }
 
@@ -174,10 +145,7 @@ fn ptxas_name(name: &str) -> Option<String> {
     let meant = match (rest.strip_prefix("sm"), rest.strip_prefix("isa")) {
         (Some(number), _) => format!("ptxas-sm_{number}"),
         (_, Some(version)) => format!("ptxas-isa-{version}"),
-        _ if rest
-            .parse::<u8>()
-            .is_ok_and(|major| (9..20).contains(&major)) =>
-        {
+        _ if rest.parse::<u8>().is_ok_and(|major| (9..20).contains(&major)) => {
             format!("ptxas-{rest}.0")
         }
         _ => format!("ptxas-{rest}").trim_end_matches('-').to_owned(),
@@ -187,22 +155,11 @@ fn ptxas_name(name: &str) -> Option<String> {
 
 fn never_true(site: &Site, policy: &Policy) -> Option<Finding> {
     let holds = |needs: &[(&Condition, bool)], release| {
-        needs
-            .iter()
-            .all(|(condition, value)| releases::can_be(*value, condition, release))
+        needs.iter().all(|(condition, value)| releases::can_be(*value, condition, release))
     };
-    let ever_holds = |needs| {
-        policy
-            .releases
-            .iter()
-            .map(Some)
-            .chain([None])
-            .any(|release| holds(needs, release))
-    };
-    let mut names = site
-        .needs
-        .iter()
-        .flat_map(|(condition, _)| condition.names());
+    let ever_holds =
+        |needs| policy.releases.iter().map(Some).chain([None]).any(|release| holds(needs, release));
+    let mut names = site.needs.iter().flat_map(|(condition, _)| condition.names());
     let around = site.needs.split_last()?.1;
     if names.any(|name| Name::parse(name).is_some_and(Name::is_upcoming))
         || ever_holds(&site.needs)
@@ -214,22 +171,15 @@ fn never_true(site: &Site, policy: &Policy) -> Option<Finding> {
         .iter()
         .rfind(|release| holds(&site.needs, Some(release)));
     let message = match last {
-        Some(release) => format!(
-            "`{}` is true for no ptxas after {}",
-            site.condition,
-            release.series()
-        ),
+        Some(release) => {
+            format!("`{}` is true for no ptxas after {}", site.condition, release.series())
+        }
         None if ever_holds(&[(site.condition, true)]) => {
             format!("`{}` contradicts the conditions before it", site.condition)
         }
         None => format!("`{}` is true for no release of ptxas", site.condition),
     };
-    Some(Finding::new(
-        Rule::NeverRuns,
-        site.line,
-        message,
-        "write a guard that some release meets",
-    ))
+    Some(Finding::new(Rule::NeverRuns, site.line, message, "write a guard that some release meets"))
 }
 
 /// A name of the vocabulary that neither the suite nor its LLVM uses.
@@ -239,9 +189,7 @@ fn foreign_name(name: &str, site: &Site, source: &Source, policy: &Policy) -> Op
     (parsed.vocabulary()? != own && policy.vocabulary() == own).then_some(())?;
     let (message, terms) = match parsed {
         Name::Release(series) => {
-            let first = history::RELEASES
-                .iter()
-                .find(|(release, _)| *release >= series);
+            let first = history::RELEASES.iter().find(|(release, _)| *release >= series);
             (
                 format!("from LLVM 22 on, lit takes `{name}` to mean exactly {series}"),
                 first.map(|&(_, isa)| own.isa_guard(isa)),
@@ -261,17 +209,9 @@ fn foreign_name(name: &str, site: &Site, source: &Source, policy: &Policy) -> Op
         ));
     };
     let is_negated = site.condition.to_string().contains(&format!("!{name}"));
-    let terms = if is_negated && terms.contains(' ') {
-        format!("({terms})")
-    } else {
-        terms
-    };
-    let finding = Finding::new(
-        Rule::GuardVocabulary,
-        site.line,
-        message,
-        format!("write `{terms}`"),
-    );
+    let terms = if is_negated && terms.contains(' ') { format!("({terms})") } else { terms };
+    let finding =
+        Finding::new(Rule::GuardVocabulary, site.line, message, format!("write `{terms}`"));
     Some(finding.fixed_by(rename(name, &terms, site, source)))
 }
 
@@ -301,10 +241,7 @@ fn rename(name: &str, new: &str, site: &Site, source: &Source) -> Option<Edit> {
         }
         None => {
             let line = source.line(site.line);
-            Some(Edit::new(
-                source.range(&line[find(str::from_utf8(line).ok()?)?]),
-                new,
-            ))
+            Some(Edit::new(source.range(&line[find(str::from_utf8(line).ok()?)?]), new))
         }
     }
 }

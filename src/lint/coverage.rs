@@ -38,10 +38,8 @@ pub(super) fn find(
         if covered.contains(&code) {
             continue;
         }
-        let new_line = policy
-            .is_on(Rule::NeverAssembled)
-            .then(|| ptxas_line(source, policy, fed))
-            .flatten();
+        let new_line =
+            policy.is_on(Rule::NeverAssembled).then(|| ptxas_line(source, policy, fed)).flatten();
         let flags = words(fed.call);
         let stray = strays.iter().min_by_key(|stray| {
             (
@@ -51,21 +49,14 @@ pub(super) fn find(
         });
         let missed = stray.and_then(|_| missed_word(source, fed.call, &code, &assembled_words));
         if let (Some(stray), Some(word)) = (stray, missed) {
-            let message = format!(
-                "line {} checks `{word}`, which no ptxas line gets",
-                fed.call.line()
-            );
+            let message =
+                format!("line {} checks `{word}`, which no ptxas line gets", fed.call.line());
             let help = format!(
                 "compile as line {} does{}",
                 fed.call.line(),
                 difference(&flags, &words(*stray))
             );
-            findings.push(Finding::new(
-                Rule::AssemblesOtherPtx,
-                stray.line(),
-                message,
-                help,
-            ));
+            findings.push(Finding::new(Rule::AssemblesOtherPtx, stray.line(), message, help));
         }
         if let Some((command, edit)) = new_line {
             let finding = Finding::new(
@@ -84,9 +75,8 @@ pub(super) fn find(
 /// The words of PTX without its comments and its `.version` and `.target`, which alone make no
 /// other code.
 fn code(ptx: &[u8]) -> Vec<&[u8]> {
-    let lines = ptx
-        .lines()
-        .filter(|line| !line.starts_with(b".version") && !line.starts_with(b".target"));
+    let lines =
+        ptx.lines().filter(|line| !line.starts_with(b".version") && !line.starts_with(b".target"));
     let lines = lines.map(|line| line.split_once_str("//").map_or(line, |(code, _)| code));
     lines
         .flat_map(|line| line.split(|byte| b" \t,;(){}[]".contains(byte)))
@@ -111,26 +101,16 @@ fn missed_word(
     let is_positive = |form| matches!(form, Form::Check { kind, .. } if kind != Kind::Not);
     let patterns = Scanner::new(source.contents, &options).filter(|found| is_positive(found.form));
     let mut checked = patterns.flat_map(|found| self::code(&source.contents[found.pattern]));
-    checked
-        .find(|word| missed.contains(word))
-        .map(|word| word.to_str_lossy().into_owned())
+    checked.find(|word| missed.contains(word)).map(|word| word.to_str_lossy().into_owned())
 }
 
 fn words<'a>(call: Call<'a>) -> BTreeSet<&'a str> {
-    call.feeders()
-        .iter()
-        .flat_map(|stage| &stage.words)
-        .map(|word| word.text.as_str())
-        .collect()
+    call.feeders().iter().flat_map(|stage| &stage.words).map(|word| word.text.as_str()).collect()
 }
 
 fn difference(wanted: &BTreeSet<&str>, given: &BTreeSet<&str>) -> String {
     let only = |these: &BTreeSet<&str>, those| {
-        these
-            .difference(those)
-            .copied()
-            .collect::<Vec<_>>()
-            .join(" ")
+        these.difference(those).copied().collect::<Vec<_>>().join(" ")
     };
     match (only(wanted, given).as_str(), only(given, wanted).as_str()) {
         ("", "") => String::new(),
@@ -154,10 +134,7 @@ fn ptxas_line(source: &Source, policy: &Policy, fed: &Fed) -> Option<(String, Op
     let repair = line.repair(policy)?;
     let command = fed.call.command;
     let is_one_pipeline = command.guards.is_empty()
-        && command
-            .line
-            .as_ref()
-            .is_some_and(|line| line.pipelines.len() == 1);
+        && command.line.as_ref().is_some_and(|line| line.pipelines.len() == 1);
     let compile = (command.step.text.rsplit_once('|'))
         .filter(|(_, last)| {
             is_one_pipeline && fed.call.ends_pipeline() && last.contains("FileCheck")
@@ -170,10 +147,7 @@ fn ptxas_line(source: &Source, policy: &Policy, fed: &Fed) -> Option<(String, Op
                 .collect::<Vec<_>>()
                 .join(" "),
         });
-    let arch = repair
-        .arch
-        .map(|arch| format!(" -arch={arch}"))
-        .unwrap_or_default();
+    let arch = repair.arch.map(|arch| format!(" -arch={arch}")).unwrap_or_default();
     let spelled = |compile: &str| {
         format!(
             "%if {} %{{ {compile} | %ptxas-verify{arch} %}}",
@@ -183,9 +157,7 @@ fn ptxas_line(source: &Source, policy: &Policy, fed: &Fed) -> Option<(String, Op
     // The new line may fail, so it goes below the ptxas lines that run now, unless its files or
     // definitions may have changed by then.
     let ptxas_lines = source.commands.calls().filter(|call| call.runs_ptxas());
-    let last = ptxas_lines
-        .last()
-        .filter(|last| last.line() > fed.call.line());
+    let last = ptxas_lines.last().filter(|last| last.line() > fed.call.line());
     let above = &last.unwrap_or(fed.call).command.step;
     let can_move = |compile: &String| !compile.contains("%t") && !compile.contains("%{");
     let edit = compile

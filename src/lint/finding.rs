@@ -28,10 +28,7 @@ pub(super) struct Edit {
 
 impl Edit {
     pub(super) fn new(range: Range<usize>, text: impl Into<String>) -> Self {
-        Self {
-            range,
-            text: text.into(),
-        }
+        Self { range, text: text.into() }
     }
 }
 
@@ -76,19 +73,12 @@ impl Finding {
     }
 
     pub(crate) fn diagnostic(&self, file: &Path) -> Diagnostic {
-        let mark = if self.is_fixable() {
-            " (`--fix` does this)"
-        } else {
-            ""
-        };
+        let mark = if self.is_fixable() { " (`--fix` does this)" } else { "" };
         let mut diagnostic =
             Diagnostic::new(Level::Warning, format!("{} [{}]", self.message, self.rule))
                 .at(file, self.line)
                 .help(format!("{}{mark}", self.help));
-        diagnostic
-            .span
-            .iter_mut()
-            .for_each(|span| span.text = Some(self.source.clone()));
+        diagnostic.span.iter_mut().for_each(|span| span.text = Some(self.source.clone()));
         diagnostic
     }
 

@@ -34,10 +34,7 @@ pub(super) fn releases_of(source: &Source, policy: &Policy) -> Vec<&'static Rele
     let script = &source.script;
     let runs = |release: &&Release| {
         let can_be = |value, condition| releases::can_be(value, condition, Some(release));
-        script
-            .requires
-            .iter()
-            .all(|guard| can_be(true, &guard.condition))
+        script.requires.iter().all(|guard| can_be(true, &guard.condition))
             && script
                 .unsupported
                 .iter()
@@ -57,11 +54,7 @@ pub(super) fn judge(
 ) -> Vec<Finding> {
     let (step, guards, args) = (&call.command.step, &call.command.guards[..], call.os_args());
     let arguments = Arguments::parse(&args);
-    let verify_of_llvm = source
-        .test
-        .suite
-        .llvm_major()
-        .filter(|_| call.tool() == "ptxas-verify");
+    let verify_of_llvm = source.test.suite.llvm_major().filter(|_| call.tool() == "ptxas-verify");
     let job = Job::new(ptx, arguments.archs().collect(), verify_of_llvm);
     let Some(job) = job.filter(|job| !job.is_upcoming() && is_judgeable(source, guards)) else {
         return Vec::new();
@@ -110,9 +103,7 @@ pub(super) fn judge(
             dead.take_fix_of(finding((Rule::NeverRuns, String::new())));
             Vec::new()
         }
-        None => faults(&failures, &job, &repair, !guards.is_empty())
-            .map(finding)
-            .collect(),
+        None => faults(&failures, &job, &repair, !guards.is_empty()).map(finding).collect(),
     }
 }
 
@@ -135,34 +126,21 @@ fn faults(
     let is_too_old =
         |(_, cause): &&&Failure| matches!(cause, Cause::IsaTooNew(_) | Cause::ArchMissing(_));
     let nearest = unable.iter().rfind(is_too_old).or(unable.first());
-    let what = if is_guarded {
-        "the guard admits too much"
-    } else {
-        "this has no guard"
-    };
+    let what = if is_guarded { "the guard admits too much" } else { "this has no guard" };
     let weak_guard =
         nearest.map(|failure| (Rule::WeakGuard, format!("{what}: {}", describe(failure))));
-    misfits
-        .last()
-        .map(|failure| (Rule::WrongArch, describe(failure)))
-        .into_iter()
-        .chain(weak_guard)
+    misfits.last().map(|failure| (Rule::WrongArch, describe(failure))).into_iter().chain(weak_guard)
 }
 
 /// The finding for a job that no guard and no `-arch` can save.
 fn hopeless(step: &Step, job: &Job, (release, cause): &Failure) -> Finding {
     let reason = match cause {
-        Cause::Ptr32Dropped => format!(
-            "it is 32-bit, and too new for the releases before {}",
-            history::PTR32_DROPPED
-        ),
+        Cause::Ptr32Dropped => {
+            format!("it is 32-bit, and too new for the releases before {}", history::PTR32_DROPPED)
+        }
         _ => cause.describe(&release.ptxas),
     };
-    let target = if job.is_32_bit {
-        "nvptx64"
-    } else {
-        "another architecture"
-    };
+    let target = if job.is_32_bit { "nvptx64" } else { "another architecture" };
     let help = format!("compile for {target}, or take the line out");
     Finding::new(
         Rule::NeverRuns,
@@ -176,10 +154,7 @@ fn hopeless(step: &Step, job: &Job, (release, cause): &Failure) -> Finding {
 /// line without a file. `output` is the file that ptxas itself writes.
 fn does_more(source: &Source, ptxas: Call, output: Option<&Path>) -> bool {
     let ahead = || ptxas.command.calls().take_while(|call| !call.runs_ptxas());
-    let written = ahead()
-        .flat_map(Call::written_files)
-        .map(Path::new)
-        .chain(output);
+    let written = ahead().flat_map(Call::written_files).map(Path::new).chain(output);
     let mut written = written.filter(|&file| !["-", "/dev/null"].map(Path::new).contains(&file));
     let is_read_later = |file: &Path| {
         let mut later = source.commands.0.iter();
@@ -197,27 +172,19 @@ fn is_judgeable(source: &Source, guards: &[(Condition, bool)]) -> bool {
         .iter()
         .map(|(condition, _)| condition)
         .chain(source.script.guards().map(|guard| &guard.condition));
-    conditions
-        .flat_map(Condition::names)
-        .all(|name| match Name::parse(name) {
-            Some(name) => !name.is_upcoming(),
-            None => !["cuda", "ptx", "sm_"]
-                .iter()
-                .any(|word| name.trim_start_matches("nvptx").contains(word)),
-        })
+    conditions.flat_map(Condition::names).all(|name| match Name::parse(name) {
+        Some(name) => !name.is_upcoming(),
+        None => !["cuda", "ptx", "sm_"]
+            .iter()
+            .any(|word| name.trim_start_matches("nvptx").contains(word)),
+    })
 }
 
 impl Repair {
     fn describe(&self) -> String {
         let arch = self.arch.map(|arch| format!("use `-arch={arch}`"));
-        let guard = self
-            .guard
-            .as_ref()
-            .map(|guard| format!("guard the line with `{guard}`"));
-        arch.into_iter()
-            .chain(guard)
-            .collect::<Vec<_>>()
-            .join(" and ")
+        let guard = self.guard.as_ref().map(|guard| format!("guard the line with `{guard}`"));
+        arch.into_iter().chain(guard).collect::<Vec<_>>().join(" and ")
     }
 }
 
@@ -238,14 +205,11 @@ impl Shape {
         pieces.retain(|piece| !matches!(piece, Piece::Text(text) if text.trim().is_empty()));
         let guard = match &pieces[..] {
             [Piece::Text(_)] => None,
-            [
-                Piece::If {
-                    written,
-                    then,
-                    otherwise,
-                    ..
-                },
-            ] if then.len() == 1 && otherwise.is_empty() => Some(range_of(written, text)),
+            [Piece::If { written, then, otherwise, .. }]
+                if then.len() == 1 && otherwise.is_empty() =>
+            {
+                Some(range_of(written, text))
+            }
             _ => return None,
         };
         let body = guard.as_ref().map_or(0, |guard| guard.end);

@@ -8,14 +8,7 @@ use super::finding::{Edit, Finding};
 use super::source::Source;
 use crate::script::Condition;
 
-const KEYWORDS: [&str; 6] = [
-    "RUN",
-    "REQUIRES",
-    "UNSUPPORTED",
-    "XFAIL",
-    "DEFINE",
-    "REDEFINE",
-];
+const KEYWORDS: [&str; 6] = ["RUN", "REQUIRES", "UNSUPPORTED", "XFAIL", "DEFINE", "REDEFINE"];
 
 pub(super) fn find(source: &Source, comments: &[Comment]) -> Vec<Finding> {
     // lit reads nothing after `END.`, where a file may well quote directives.
@@ -23,37 +16,25 @@ pub(super) fn find(source: &Source, comments: &[Comment]) -> Vec<Finding> {
         .iter()
         .position(|comment| comment.head == "END" && comment.rest.trim_end() == b".");
     let comments = &comments[..end.unwrap_or(comments.len())];
-    comments
-        .iter()
-        .filter_map(|comment| judge(source, comment))
-        .collect()
+    comments.iter().filter_map(|comment| judge(source, comment)).collect()
 }
 
 fn judge(source: &Source, comment: &Comment) -> Option<Finding> {
     let Comment { line, head, rest } = *comment;
-    let keyword = KEYWORDS
-        .into_iter()
-        .find(|keyword| resembles(head, keyword))?;
+    let keyword = KEYWORDS.into_iter().find(|keyword| resembles(head, keyword))?;
     if has_directive(source.line(line)) {
         return None;
     }
-    let text = rest
-        .trim_start()
-        .strip_prefix(b":")
-        .or(rest.strip_prefix(b";"))
-        .unwrap_or(rest);
+    let text = rest.trim_start().strip_prefix(b":").or(rest.strip_prefix(b";")).unwrap_or(rest);
     let is_exact = head == keyword;
     let is_well_parted = if is_exact {
         text.len() < rest.len() || rest.first()?.is_ascii_whitespace()
     } else {
         rest.starts_with(b":")
     };
-    let adjoins_directive = [line - 1, line + 1]
-        .into_iter()
-        .any(|line| has_directive(source.line(line)));
-    let names_files = ["%s", "%t", "%if "]
-        .iter()
-        .any(|mark| text.contains_str(mark));
+    let adjoins_directive =
+        [line - 1, line + 1].into_iter().any(|line| has_directive(source.line(line)));
+    let names_files = ["%s", "%t", "%if "].iter().any(|mark| text.contains_str(mark));
     let is_meant = match keyword {
         "RUN" => {
             // Here `not` is a program, and carries on no sentence.
@@ -70,10 +51,9 @@ fn judge(source: &Source, comment: &Comment) -> Option<Finding> {
     };
     let written = source.range(head.as_bytes()).start..source.range(text).start;
     let (rule, message) = match is_exact {
-        true => (
-            Rule::MissingColon,
-            format!("`{head}` has no colon after it, so lit skips this line"),
-        ),
+        true => {
+            (Rule::MissingColon, format!("`{head}` has no colon after it, so lit skips this line"))
+        }
         false => (
             Rule::MisspelledDirective,
             format!("`{head}:` is no directive, so lit skips this line"),
@@ -103,17 +83,12 @@ fn resembles(head: &str, keyword: &str) -> bool {
 }
 
 pub(super) fn has_directive(line: &[u8]) -> bool {
-    line.find_iter(":").any(|colon| {
-        KEYWORDS
-            .iter()
-            .any(|keyword| line[..colon].ends_with(keyword.as_bytes()))
-    })
+    line.find_iter(":")
+        .any(|colon| KEYWORDS.iter().any(|keyword| line[..colon].ends_with(keyword.as_bytes())))
 }
 
 fn is_condition_list(text: &[u8]) -> bool {
     let text = text.to_str_lossy();
     !text.trim_end().ends_with('.')
-        && text
-            .split(',')
-            .all(|item| item.trim() == "*" || Condition::parse(item).is_ok())
+        && text.split(',').all(|item| item.trim() == "*" || Condition::parse(item).is_ok())
 }

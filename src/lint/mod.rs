@@ -91,29 +91,16 @@ fn lint_test(test: &Test, request: &Request, policy: &Policy, survey: &Survey) -
             .map_err(|error| error.in_test(&path, contents))
     };
     let (findings, notes) = pass(&old)?;
-    let mut report = Report {
-        path: path.clone(),
-        old,
-        findings,
-        notes,
-        ..Report::default()
-    };
+    let mut report = Report { path: path.clone(), old, findings, notes, ..Report::default() };
     for _ in (0..MAX_PASSES).filter(|_| request.fix) {
-        let fixable = report
-            .findings
-            .iter()
-            .filter(|finding| finding.is_fixable())
-            .count();
+        let fixable = report.findings.iter().filter(|finding| finding.is_fixable()).count();
         if fixable == 0 {
             break;
         }
         let new = finding::apply(report.new.as_ref().unwrap_or(&report.old), &report.findings);
         // A fix that brings a malformed directive to life is not made.
         let Ok(again) = pass(&new) else {
-            report
-                .findings
-                .iter_mut()
-                .for_each(|finding| finding.edits.clear());
+            report.findings.iter_mut().for_each(|finding| finding.edits.clear());
             break;
         };
         (report.findings, report.notes) = again;
@@ -139,15 +126,10 @@ fn findings(
     let mut findings = keywords::find(&source, &comments);
     let mut readers = Readers::of(&source, workshop);
     // The checks of a RUN line that lacks its colon are not at fault themselves.
-    readers.are_open_ended |= findings
-        .iter()
-        .any(|finding| source.line(finding.line).contains_str("FileCheck"));
-    comments.retain(|comment| {
-        !readers
-            .failing
-            .iter()
-            .any(|prefix| comment.head.starts_with(prefix))
-    });
+    readers.are_open_ended |=
+        findings.iter().any(|finding| source.line(finding.line).contains_str("FileCheck"));
+    comments
+        .retain(|comment| !readers.failing.iter().any(|prefix| comment.head.starts_with(prefix)));
     let reported: HashSet<_> = findings.iter().map(|finding| finding.line).collect();
     comments.retain(|comment| !reported.contains(&comment.line));
     findings.extend(readers::unreached(&source));

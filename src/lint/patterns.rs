@@ -14,28 +14,21 @@ use crate::filecheck::{self, Form, Scanner, Tokens};
 const CLASSES: [(u8, &str); 3] = [(b'd', "0-9"), (b's', "[:space:]"), (b'w', "A-Za-z0-9_")];
 
 pub(super) fn perl_escapes(source: &Source, readers: &Readers) -> Vec<Finding> {
-    let patterns = readers.directives(source).filter(|found| {
-        matches!(
-            found.form,
-            Form::Check {
-                is_literal: false,
-                ..
-            }
-        )
-    });
+    let patterns = readers
+        .directives(source)
+        .filter(|found| matches!(found.form, Form::Check { is_literal: false, .. }));
     let finding = |found: filecheck::Found| {
         let pattern =
             Some(&source.contents[found.pattern]).filter(|pattern| pattern.contains(&b'\\'))?;
-        let regexes = Tokens::new(pattern)
-            .flatten()
-            .filter_map(|token| token.regex());
+        let regexes = Tokens::new(pattern).flatten().filter_map(|token| token.regex());
         let escapes: Vec<_> = regexes.flat_map(escapes).collect();
         let (first, posix) = escapes.first()?;
         let letter = char::from(first[1]);
-        let help = posix.as_ref().map_or(
-            "FileCheck's patterns are POSIX, which lacks it".into(),
-            |posix| format!("write `{posix}`"),
-        );
+        let help = posix
+            .as_ref()
+            .map_or("FileCheck's patterns are POSIX, which lacks it".into(), |posix| {
+                format!("write `{posix}`")
+            });
         let edits = escapes
             .iter()
             .filter_map(|(escape, posix)| Some(Edit::new(source.range(escape), posix.clone()?)));
@@ -56,28 +49,23 @@ fn escapes(regex: &[u8]) -> Vec<(&[u8], Option<String>)> {
             [b'\\', letter, ..]
                 if b"dswDSW".contains(&letter) || letter == b'b' && !in_brackets =>
             {
-                let class = CLASSES
-                    .iter()
-                    .find(|(name, _)| *name == letter.to_ascii_lowercase());
+                let class = CLASSES.iter().find(|(name, _)| *name == letter.to_ascii_lowercase());
                 let posix =
-                    class.and_then(
-                        |(_, class)| match (in_brackets, letter.is_ascii_uppercase()) {
-                            (true, true) => None,
-                            (true, false) => Some((*class).to_owned()),
-                            (false, negated) => {
-                                Some(format!("[{}{class}]", if negated { "^" } else { "" }))
-                            }
-                        },
-                    );
+                    class.and_then(|(_, class)| match (in_brackets, letter.is_ascii_uppercase()) {
+                        (true, true) => None,
+                        (true, false) => Some((*class).to_owned()),
+                        (false, negated) => {
+                            Some(format!("[{}{class}]", if negated { "^" } else { "" }))
+                        }
+                    });
                 found.push((&rest[..2], posix));
                 2
             }
             [b'\\', b'\\', ..] => 2,
             [b'\\', _, ..] if !in_brackets => 2,
-            [b'[', b':', ..] if in_brackets => rest
-                .iter()
-                .position(|&byte| byte == b']')
-                .map_or(1, |end| end + 1),
+            [b'[', b':', ..] if in_brackets => {
+                rest.iter().position(|&byte| byte == b']').map_or(1, |end| end + 1)
+            }
             [b'[', ..] if !in_brackets => {
                 in_brackets = true;
                 // A closing bracket that comes first stands for itself.
@@ -108,11 +96,7 @@ pub(super) fn self_matches(source: &Source) -> Vec<Finding> {
             .feeder()
             .filter(|feeder| feeder.runs("cat"))
             .and_then(|cat| cat.args().last().map(AsRef::as_ref).or(cat.stdin_file()));
-        let input = options
-            .input_file
-            .as_deref()
-            .or(call.stdin_file())
-            .or(listed);
+        let input = options.input_file.as_deref().or(call.stdin_file()).or(listed);
         if input != Some(&source.path) || options.check_file.as_ref() != Some(&source.path) {
             continue;
         }
@@ -123,10 +107,7 @@ pub(super) fn self_matches(source: &Source) -> Vec<Finding> {
             filecheck::locate(&options, source.contents, source.contents).unwrap_or_default()
         {
             let input_line = *located.input_lines.start();
-            if directives
-                .get(&input_line)
-                .is_some_and(|&column| located.input_column >= column)
-            {
+            if directives.get(&input_line).is_some_and(|&column| located.input_column >= column) {
                 matched.insert(located.check_line, input_line);
             }
         }
@@ -168,10 +149,7 @@ mod tests {
                 .collect::<Vec<_>>()
         };
         assert_eq!(replacements(r"\d[\d.]\S"), ["[0-9]", "0-9", "[^[:space:]]"]);
-        assert_eq!(
-            replacements(r"[][:alpha:]\w]\w\b"),
-            ["A-Za-z0-9_", "[A-Za-z0-9_]", ""]
-        );
+        assert_eq!(replacements(r"[][:alpha:]\w]\w\b"), ["A-Za-z0-9_", "[A-Za-z0-9_]", ""]);
         assert_eq!(replacements(r"\[\d"), ["[0-9]"]);
         assert!(replacements(r"\\d[ \t]\.s\").is_empty());
     }

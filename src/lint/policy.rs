@@ -15,21 +15,11 @@ use crate::suite::Test;
 #[command(about = None, long_about = None)]
 pub(crate) struct Choices {
     /// Turn these rules off
-    #[arg(
-        long,
-        value_name = "RULE",
-        value_delimiter = ',',
-        hide_short_help = true
-    )]
+    #[arg(long, value_name = "RULE", value_delimiter = ',', hide_short_help = true)]
     allow: Vec<Rule>,
 
     /// Turn these rules on, such as never-assembled
-    #[arg(
-        long,
-        value_name = "RULE",
-        value_delimiter = ',',
-        hide_possible_values = true
-    )]
+    #[arg(long, value_name = "RULE", value_delimiter = ',', hide_possible_values = true)]
     enable: Vec<Rule>,
 
     /// The features to write guards in [default: those that the suite uses]
@@ -59,10 +49,7 @@ impl<'a> Policy<'a> {
                 .collect()
         };
         let mut rules = Rule::defaults();
-        let configured = (
-            &named(&settings.lint.enable)?,
-            &named(&settings.lint.allow)?,
-        );
+        let configured = (&named(&settings.lint.enable)?, &named(&settings.lint.allow)?);
         for (enable, allow) in [configured, (&choices.enable, &choices.allow)] {
             rules.extend(enable);
             rules.retain(|rule| !allow.contains(rule));
@@ -86,8 +73,6 @@ impl<'a> Policy<'a> {
     /// As chosen, or as the suite's guards are written, or as its LLVM writes them.
     pub(super) fn vocabulary(&self) -> Vocabulary {
         let of_llvm = || Vocabulary::of_llvm(self.test.suite.llvm_major());
-        *self
-            .vocabulary
-            .get_or_init(|| self.survey.vocabulary(self.test).unwrap_or_else(of_llvm))
+        *self.vocabulary.get_or_init(|| self.survey.vocabulary(self.test).unwrap_or_else(of_llvm))
     }
 }

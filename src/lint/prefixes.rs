@@ -24,10 +24,7 @@ pub(super) fn report(
     }
     let mut lines = BTreeMap::<_, Vec<_>>::new();
     for comment in dead {
-        lines
-            .entry(spelling::split(comment.head).0)
-            .or_default()
-            .push(comment.line);
+        lines.entry(spelling::split(comment.head).0).or_default().push(comment.line);
     }
     let borrowers = survey.borrowers(source.test);
     let named = named_elsewhere(source, &borrowers);
@@ -37,11 +34,7 @@ pub(super) fn report(
         if blocks.len() > MAX_BLOCKS {
             blocks = vec![lines];
         }
-        findings.extend(
-            blocks
-                .into_iter()
-                .map(|block| finding(prefix, block, enabled)),
-        );
+        findings.extend(blocks.into_iter().map(|block| finding(prefix, block, enabled)));
     }
     findings
 }
@@ -49,13 +42,8 @@ pub(super) fn report(
 /// The words that may enable a prefix out of sight: in a `sed` script, say, or in another test
 /// that has this file read.
 fn named_elsewhere<'a>(source: &'a Source, borrowers: &'a [String]) -> HashSet<&'a str> {
-    let calls = source
-        .commands
-        .calls()
-        .filter(|call| !call.runs("FileCheck"));
-    let args = calls
-        .flat_map(|call| call.args())
-        .filter(|arg| !arg.starts_with('/'));
+    let calls = source.commands.calls().filter(|call| !call.runs("FileCheck"));
+    let args = calls.flat_map(|call| call.args()).filter(|arg| !arg.starts_with('/'));
     let texts = args.chain(borrowers.iter().map(String::as_str));
     let words =
         texts.flat_map(|text| text.split(|c: char| !u8::try_from(c).is_ok_and(is_word_byte)));
@@ -77,10 +65,7 @@ fn finding(prefix: &str, lines: &[usize], enabled: &[String]) -> Finding {
             "pipe the output into `FileCheck %s`",
         );
     }
-    let help = format!(
-        "add it to a `--check-prefixes`, or use one of {}",
-        enabled.join(", ")
-    );
+    let help = format!("add it to a `--check-prefixes`, or use one of {}", enabled.join(", "));
     Finding::new(
         Rule::PrefixNeverEnabled,
         lines[0],

@@ -23,18 +23,14 @@ pub(super) fn withhold_narrowing(
     if !findings.iter().any(is_suspect) || !source.commands.calls().any(|call| call.runs_ptxas()) {
         return;
     }
-    let before: Vec<_> = (policy.releases.iter())
-        .map(|release| (release, ptxas_lines(source, release)))
-        .collect();
+    let before: Vec<_> =
+        (policy.releases.iter()).map(|release| (release, ptxas_lines(source, release))).collect();
     trial::sift(findings, is_suspect, |fixes| {
         let contents = finding::apply(source.contents, fixes);
         let mended = Source::read(source.test, &contents, workshop).ok()?;
         let (release, _) = (before.iter())
             .rfind(|(release, lines)| !lines.is_subset(&ptxas_lines(&mended, release)))?;
-        Some(format!(
-            "ptxas {} then gets less of this test",
-            release.series()
-        ))
+        Some(format!("ptxas {} then gets less of this test", release.series()))
     });
 }
 

@@ -24,16 +24,9 @@ impl Readers {
     pub(super) fn of(source: &Source, workshop: &Workshop) -> Self {
         let (mut all, mut failing) = (Options::default(), Vec::new());
         // Other tests run a generator, and enable the prefixes in what it prints.
-        let is_generator = source
-            .path
-            .extension()
-            .is_some_and(|extension| extension == "py");
+        let is_generator = source.path.extension().is_some_and(|extension| extension == "py");
         let mut are_open_ended = is_generator
-            || source
-                .commands
-                .0
-                .iter()
-                .any(|command| command.line.is_none())
+            || source.commands.0.iter().any(|command| command.line.is_none())
             || source
                 .test
                 .config
@@ -49,10 +42,7 @@ impl Readers {
                 || options
                     .check_prefixes()
                     .any(|prefix| !prefix.bytes().all(filecheck::is_word_byte));
-            add_new(
-                &mut failing,
-                options.check_prefixes().filter(|_| call.is_negated()),
-            );
+            add_new(&mut failing, options.check_prefixes().filter(|_| call.is_negated()));
             let is_this_file = |file: &Path| {
                 workshop.is_generated(file) || file.file_name() == source.path.file_name()
             };
@@ -61,11 +51,7 @@ impl Readers {
                 add_new(&mut all.given_comment_prefixes, options.comment_prefixes());
             }
         }
-        Self {
-            options: all,
-            are_open_ended,
-            failing,
-        }
+        Self { options: all, are_open_ended, failing }
     }
 
     pub(super) fn prefixes(&self) -> &[String] {
@@ -77,11 +63,7 @@ impl Readers {
         &'a self,
         source: &Source<'a>,
     ) -> impl Iterator<Item = filecheck::Found<'a>> + use<'a> {
-        let text = if self.prefixes().is_empty() {
-            b""
-        } else {
-            source.contents
-        };
+        let text = if self.prefixes().is_empty() { b"" } else { source.contents };
         filecheck::Scanner::new(text, &self.options)
     }
 }
@@ -91,9 +73,7 @@ pub(super) fn unreached(source: &Source) -> impl Iterator<Item = Finding> {
     let is_unreached = |call: &Call| {
         call.is_fallback()
             && call.stdin_file().is_none()
-            && call
-                .filecheck()
-                .is_some_and(|options| options.input_file.is_none())
+            && call.filecheck().is_some_and(|options| options.input_file.is_none())
     };
     source.commands.calls().filter(is_unreached).map(|call| {
         let message = "after `||`, FileCheck runs only if the command before it fails";
@@ -112,13 +92,9 @@ fn add_new<'a>(known: &mut Vec<String>, prefixes: impl Iterator<Item = &'a str>)
 /// Whether a call that is no plain FileCheck may still have this test's checks read.
 fn may_check(call: Call, test: &Path) -> bool {
     let tool = call.tool().to_lowercase();
-    let is_script = [".py", ".sh"]
-        .iter()
-        .any(|extension| tool.ends_with(extension))
+    let is_script = [".py", ".sh"].iter().any(|extension| tool.ends_with(extension))
         || INTERPRETERS.contains(&tool.trim_end_matches(|c: char| c == '.' || c.is_ascii_digit()));
-    let gets_the_test = call
-        .args()
-        .any(|arg| arg.contains(&*test.to_string_lossy()))
+    let gets_the_test = call.args().any(|arg| arg.contains(&*test.to_string_lossy()))
         || call.stdin_file() == Some(test);
     tool.starts_with('%')
         || tool.contains("check")

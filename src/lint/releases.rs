@@ -17,15 +17,11 @@ pub(super) struct Release {
 /// Every known release from `oldest` on. The newest is always among them.
 pub(super) fn since(oldest: Version) -> &'static [Release] {
     static ALL: LazyLock<Vec<Release>> = LazyLock::new(|| {
-        let release = |ptxas: Ptxas| Release {
-            features: ptxas.features().into_iter().collect(),
-            ptxas,
-        };
+        let release =
+            |ptxas: Ptxas| Release { features: ptxas.features().into_iter().collect(), ptxas };
         history::all().map(release).collect()
     });
-    &ALL[ALL
-        .partition_point(|release| release.series() < oldest)
-        .min(ALL.len() - 1)..]
+    &ALL[ALL.partition_point(|release| release.series() < oldest).min(ALL.len() - 1)..]
 }
 
 fn newest() -> &'static Ptxas {
@@ -124,11 +120,7 @@ impl Job {
 
     pub(super) fn is_upcoming(&self) -> bool {
         Name::Isa(self.isa).is_upcoming()
-            || self
-                .archs
-                .iter()
-                .chain([&self.target])
-                .any(|&arch| Name::Arch(arch).is_upcoming())
+            || self.archs.iter().chain([&self.target]).any(|&arch| Name::Arch(arch).is_upcoming())
     }
 }
 
@@ -140,11 +132,7 @@ impl Release {
     /// Why this release cannot do the job, if it cannot.
     pub(super) fn obstacle(&self, job: &Job) -> Option<Cause> {
         let ptxas = &self.ptxas;
-        let given = job
-            .archs
-            .last()
-            .copied()
-            .or(ptxas.verify_arch(job.verify_of_llvm));
+        let given = job.archs.last().copied().or(ptxas.verify_arch(job.verify_of_llvm));
         let arch = given.unwrap_or(history::default_arch(self.series()));
         if job.is_32_bit && arch.max(job.target) >= history::FIRST_64_BIT_ONLY {
             Some(Cause::Ptr32OnArch(Some(arch.max(job.target))))
@@ -157,10 +145,7 @@ impl Release {
         } else if let Some(&missing) = job.archs.iter().find(|&&arch| !ptxas.offers(arch)) {
             Some(Cause::lacking(ptxas, missing))
         } else {
-            (!job.target.fits(arch)).then_some(Cause::WrongArch {
-                target: job.target,
-                arch: given,
-            })
+            (!job.target.fits(arch)).then_some(Cause::WrongArch { target: job.target, arch: given })
         }
     }
 }

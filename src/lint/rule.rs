@@ -64,9 +64,7 @@ impl Rule {
 
 impl fmt::Display for Rule {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.to_possible_value()
-            .iter()
-            .try_for_each(|value| f.write_str(value.get_name()))
+        self.to_possible_value().iter().try_for_each(|value| f.write_str(value.get_name()))
     }
 }
 
@@ -77,9 +75,7 @@ pub(super) fn allowances(contents: &[u8]) -> Result<BTreeSet<(usize, Rule)>, cra
         return Ok(allowed);
     }
     for (text, line) in contents.lines().zip(1..) {
-        let list = text
-            .split_once_str(ALLOW)
-            .and_then(|(_, rest)| rest.split_once_str(")"));
+        let list = text.split_once_str(ALLOW).and_then(|(_, rest)| rest.split_once_str(")"));
         for name in list.iter().flat_map(|(list, _)| list.split_str(",")) {
             let rule = Rule::named(name.to_str_lossy().trim())
                 .map_err(|message| crate::script::Error { line, message })?;

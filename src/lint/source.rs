@@ -32,14 +32,7 @@ impl<'a> Source<'a> {
         let commands = workshop.commands(&script)?;
         let text = crate::files::split_byte_order_mark(contents).1;
         let lines = text.lines().map(|line| range_of(line, contents)).collect();
-        Ok(Self {
-            test,
-            path: test.source(),
-            contents,
-            lines,
-            script,
-            commands,
-        })
+        Ok(Self { test, path: test.source(), contents, lines, script, commands })
     }
 
     /// Each line with its number.
@@ -49,9 +42,7 @@ impl<'a> Source<'a> {
 
     /// Empty outside the file.
     pub(super) fn line(&self, number: usize) -> &'a [u8] {
-        let range = number
-            .checked_sub(1)
-            .and_then(|index| self.lines.get(index));
+        let range = number.checked_sub(1).and_then(|index| self.lines.get(index));
         &self.contents[range.cloned().unwrap_or_default()]
     }
 
@@ -62,9 +53,7 @@ impl<'a> Source<'a> {
 
     /// What stands before `RUN:` on the step's first line.
     pub(super) fn opening(&self, step: &Step) -> &'a [u8] {
-        self.line(step.line)
-            .split_once_str(RUN)
-            .map_or(b"", |(opening, _)| opening)
+        self.line(step.line).split_once_str(RUN).map_or(b"", |(opening, _)| opening)
     }
 
     /// Replaces a range of the step's text, which may come from several lines of the file.
@@ -82,11 +71,7 @@ impl<'a> Source<'a> {
         // `%(line)` is filled in by then, and shifts what follows it.
         (pieces.concat() == step.text.as_bytes()).then_some(())?;
         let end = offsets.get(range.end.checked_sub(1)?)? + 1;
-        let start = if range.is_empty() {
-            end
-        } else {
-            offsets[range.start]
-        };
+        let start = if range.is_empty() { end } else { offsets[range.start] };
         Some(Edit::new(start..end, text))
     }
 
@@ -109,10 +94,8 @@ impl<'a> Source<'a> {
     /// Adds a RUN line below `step`.
     pub(super) fn add_run_line(&self, step: &Step, command: &str) -> Edit {
         let end = self.range(self.line(step.last_line)).end;
-        let (ending, opening) = (
-            crate::files::line_ending(self.contents),
-            self.opening(step).as_bstr(),
-        );
+        let (ending, opening) =
+            (crate::files::line_ending(self.contents), self.opening(step).as_bstr());
         Edit::new(end..end, format!("{ending}{opening}{RUN} {command}"))
     }
 }

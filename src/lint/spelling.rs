@@ -20,15 +20,9 @@ pub(super) enum Meant {
 pub(super) fn split(head: &str) -> (&str, &str) {
     let counted = || {
         let (prefix, count) = head.rsplit_once(COUNT)?;
-        count
-            .parse::<u32>()
-            .is_ok_and(|count| count > 0)
-            .then_some(prefix)
+        count.parse::<u32>().is_ok_and(|count| count > 0).then_some(prefix)
     };
-    let prefix = SUFFIXES
-        .iter()
-        .find_map(|suffix| head.strip_suffix(suffix))
-        .or_else(counted);
+    let prefix = SUFFIXES.iter().find_map(|suffix| head.strip_suffix(suffix)).or_else(counted);
     head.split_at(prefix.unwrap_or(head).len())
 }
 
@@ -42,14 +36,11 @@ pub(super) fn meant(head: &str, prefixes: &[String]) -> Option<Meant> {
         [prefix, ..] => return Some(Meant::Probably(format!("{prefix}{suffix}"))),
     }
     let leading = prefixes.iter().filter(|prefix| {
-        head.get(..prefix.len())
-            .is_some_and(|start| start.eq_ignore_ascii_case(prefix))
+        head.get(..prefix.len()).is_some_and(|start| start.eq_ignore_ascii_case(prefix))
     });
     let mut leading: Vec<_> = leading.collect();
     leading.sort_by_key(|prefix| std::cmp::Reverse(prefix.len()));
-    leading
-        .into_iter()
-        .find_map(|prefix| meant_suffix(prefix, &head[prefix.len()..]))
+    leading.into_iter().find_map(|prefix| meant_suffix(prefix, &head[prefix.len()..]))
 }
 
 /// Whether `written` is `prefix` in another case, with two letters swapped, or with CHECK mistyped.
@@ -59,17 +50,12 @@ fn is_slip(written: &str, prefix: &str) -> bool {
     let is_swap = strsim::levenshtein(written, prefix) == 2 && prefix.len() > 3;
     // A letter before the prefix, as in XCHECK, turns a check off on purpose.
     let breaks_check = prefix.starts_with("CHECK") && !written.replace('-', "").contains("CHECK");
-    written
-        .replace('_', "-")
-        .eq_ignore_ascii_case(&prefix.replace('_', "-"))
+    written.replace('_', "-").eq_ignore_ascii_case(&prefix.replace('_', "-"))
         || is_near && (is_swap || breaks_check)
 }
 
 fn meant_suffix(prefix: &str, written: &str) -> Option<Meant> {
-    let tidied = format!(
-        "-{}",
-        written.to_uppercase().replace('_', "-").trim_matches('-')
-    );
+    let tidied = format!("-{}", written.to_uppercase().replace('_', "-").trim_matches('-'));
     let spelled = |suffix: &str| format!("{prefix}{suffix}");
     if tidied == "-" {
         return Some(Meant::Probably(spelled("")));
@@ -124,26 +110,13 @@ mod tests {
         for (head, directive) in sure {
             assert_eq!(of(head), Some(Meant::Surely(directive.into())));
         }
-        for head in [
-            "CHECK-NET",
-            "CHECK-NOP",
-            "CHECK-NO",
-            "CHECK-NOTE",
-            "CHECK-SAFE",
-        ] {
+        for head in ["CHECK-NET", "CHECK-NOP", "CHECK-NO", "CHECK-NOTE", "CHECK-SAFE"] {
             assert!(matches!(of(head), Some(Meant::Probably(_))), "{head}");
         }
         assert_eq!(of("CHECK-LABEL-NOT"), Some(Meant::Suffix("CHECK".into())));
         assert_eq!(of("CHECK-COUNT"), Some(Meant::Suffix("CHECK".into())));
-        for other in [
-            "SM90",
-            "SM08-NEXT",
-            "CHECK2",
-            "XCHECK",
-            "CHECK-F32",
-            "CHECK-TEXT",
-            "CHECKED",
-        ] {
+        for other in ["SM90", "SM08-NEXT", "CHECK2", "XCHECK", "CHECK-F32", "CHECK-TEXT", "CHECKED"]
+        {
             assert_eq!(of(other), None, "{other}");
         }
     }

@@ -23,42 +23,29 @@ struct Folder {
 impl Survey {
     /// The vocabulary of most guards in the test's folder, or else in the nearest above that has any.
     pub(super) fn vocabulary(&self, test: &Test) -> Option<Vocabulary> {
-        let folders = test
-            .path
-            .ancestors()
-            .skip(1)
-            .map(|folder| test.suite.source_root.join(folder));
-        folders
-            .map(|folder| self.folder(&folder, test).capability_lead)
-            .find_map(|lead| match lead {
-                0 => None,
-                1.. => Some(Vocabulary::Capabilities),
-                _ => Some(Vocabulary::Releases),
-            })
+        let folders =
+            test.path.ancestors().skip(1).map(|folder| test.suite.source_root.join(folder));
+        folders.map(|folder| self.folder(&folder, test).capability_lead).find_map(|lead| match lead
+        {
+            0 => None,
+            1.. => Some(Vocabulary::Capabilities),
+            _ => Some(Vocabulary::Releases),
+        })
     }
 
     /// The RUN lines of other tests that may give this file to FileCheck.
     pub(super) fn borrowers(&self, test: &Test) -> Vec<String> {
         let source = test.source();
-        let name = format!(
-            "/{}",
-            source.file_name().unwrap_or_default().to_string_lossy()
-        );
+        let name = format!("/{}", source.file_name().unwrap_or_default().to_string_lossy());
         let folder = self.folder(source.parent().unwrap_or(&source), test);
-        folder
-            .borrowing_lines
-            .iter()
-            .filter(|line| line.contains(&name))
-            .cloned()
-            .collect()
+        folder.borrowing_lines.iter().filter(|line| line.contains(&name)).cloned().collect()
     }
 
     fn folder(&self, path: &Path, test: &Test) -> Arc<Folder> {
         let mut folders = self.0.lock().unwrap_or_else(PoisonError::into_inner);
         let slot = folders.entry(path.to_owned()).or_default().clone();
         drop(folders);
-        slot.get_or_init(|| Arc::new(Folder::read(path, test)))
-            .clone()
+        slot.get_or_init(|| Arc::new(Folder::read(path, test))).clone()
     }
 }
 
@@ -72,9 +59,8 @@ impl Folder {
         for script in files.filter_map(|file| Script::parse(&std::fs::read(file.path()).ok()?).ok())
         {
             let texts = script.steps.iter().map(|step| step.text.as_str());
-            let guarded = texts
-                .clone()
-                .flat_map(|text| text.split([' ', '(', ')', '!', '&', '|', '%']));
+            let guarded =
+                texts.clone().flat_map(|text| text.split([' ', '(', ')', '!', '&', '|', '%']));
             for name in guarded.chain(script.guards().flat_map(|guard| guard.condition.names())) {
                 folder.capability_lead +=
                     match super::releases::Name::parse(name).and_then(|name| name.vocabulary()) {
@@ -86,9 +72,7 @@ impl Folder {
             let borrows = |text: &&str| {
                 text.contains("FileCheck") && (text.contains("%S/") || text.contains("%p/"))
             };
-            folder
-                .borrowing_lines
-                .extend(texts.filter(borrows).map(String::from));
+            folder.borrowing_lines.extend(texts.filter(borrows).map(String::from));
         }
         folder
     }

@@ -13,11 +13,7 @@ use super::source::Source;
 use crate::filecheck::{self, Host};
 use crate::inspect::{Call, Workshop};
 
-const REVIVING: [Rule; 3] = [
-    Rule::MissingColon,
-    Rule::MisspelledDirective,
-    Rule::PerlEscape,
-];
+const REVIVING: [Rule; 3] = [Rule::MissingColon, Rule::MisspelledDirective, Rule::PerlEscape];
 
 /// The most fixes of one test that are tried one by one. Each trial checks the whole test.
 const MAX_TRIALS: usize = 200;
@@ -51,11 +47,7 @@ pub(super) fn withhold_failing(source: &Source, workshop: &mut Workshop, finding
         return;
     };
     let passes = |checks: &[u8], (args, input): &Trial| {
-        let mut files = Files {
-            test: &source.path,
-            checks,
-            input,
-        };
+        let mut files = Files { test: &source.path, checks, input };
         filecheck::run("FileCheck".as_ref(), args, &mut files).status == 0
     };
     trials.retain(|trial| passes(source.contents, trial));
@@ -72,11 +64,7 @@ pub(super) fn sift(
     is_suspect: impl Fn(&Finding) -> bool,
     objection: impl Fn(&[Finding]) -> Option<String>,
 ) {
-    let all: Vec<_> = findings
-        .iter()
-        .filter(|found| is_suspect(found))
-        .cloned()
-        .collect();
+    let all: Vec<_> = findings.iter().filter(|found| is_suspect(found)).cloned().collect();
     let Some(to_all) = objection(&all) else {
         return;
     };
@@ -127,12 +115,7 @@ struct Files<'a> {
 
 impl Host for Files<'_> {
     fn read_file(&mut self, path: &Path) -> io::Result<Vec<u8>> {
-        Ok(if path == self.test {
-            self.checks
-        } else {
-            self.input
-        }
-        .to_vec())
+        Ok(if path == self.test { self.checks } else { self.input }.to_vec())
     }
 
     fn read_stdin(&mut self) -> io::Result<Vec<u8>> {

@@ -24,12 +24,7 @@ pub(crate) struct Capture {
 impl Capture {
     /// A capture that keeps at most `limit` bytes.
     pub(crate) fn new(limit: usize) -> Self {
-        Self {
-            head: Vec::new(),
-            tail: VecDeque::new(),
-            end_size: limit / 2,
-            dropped: 0,
-        }
+        Self { head: Vec::new(), tail: VecDeque::new(), end_size: limit / 2, dropped: 0 }
     }
 
     pub(crate) fn push(&mut self, bytes: &[u8]) {
@@ -48,8 +43,7 @@ impl Capture {
     /// What was kept, with a line in place of what was not.
     pub(crate) fn into_bytes(mut self) -> Vec<u8> {
         if self.dropped > 0 {
-            self.head
-                .extend(format!("\n[{} bytes left out]\n", self.dropped).bytes());
+            self.head.extend(format!("\n[{} bytes left out]\n", self.dropped).bytes());
         }
         self.head.extend(self.tail);
         self.head
@@ -100,11 +94,8 @@ impl Collector {
             let give_up = finished()
                 && (finished_at.get_or_insert_with(Instant::now).elapsed() >= linger
                     || group.is_cancelled());
-            let mut fds: Vec<_> = self
-                .open
-                .iter()
-                .map(|(pipe, _)| PollFd::new(pipe, PollFlags::IN))
-                .collect();
+            let mut fds: Vec<_> =
+                self.open.iter().map(|(pipe, _)| PollFd::new(pipe, PollFlags::IN)).collect();
             poll_briefly(&mut fds)?;
             let ready: Vec<_> = fds.iter().map(|fd| !fd.revents().is_empty()).collect();
             for at in (0..ready.len()).rev().filter(|&at| ready[at]) {

@@ -55,8 +55,7 @@ impl Command {
     }
 
     pub(crate) fn args(mut self, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Self {
-        self.args
-            .extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
+        self.args.extend(args.into_iter().map(|arg| arg.as_ref().to_owned()));
         self
     }
 
@@ -68,11 +67,7 @@ impl Command {
     /// Starts the process as the leader of a new process group. The caller must reap it.
     pub(super) fn spawn(&self, stdio: [BorrowedFd<'_>; 3]) -> io::Result<Pid> {
         #[cfg(fork_server)]
-        if let Some(pid) = self
-            .forkable
-            .then(|| super::fork::spawn(self, stdio))
-            .flatten()
-        {
+        if let Some(pid) = self.forkable.then(|| super::fork::spawn(self, stdio)).flatten() {
             return Ok(pid);
         }
         super::strays::expect();
@@ -109,10 +104,7 @@ impl Command {
         Err(io::ErrorKind::ExecutableFileBusy.into())
     }
 
-    #[expect(
-        unsafe_code,
-        reason = "only the child itself can set its umask and limits"
-    )]
+    #[expect(unsafe_code, reason = "only the child itself can set its umask and limits")]
     fn restrict(&self, command: &mut std::process::Command) {
         let (umask, limits) = (self.umask, self.limits.clone());
         let apply = move || {
@@ -120,13 +112,7 @@ impl Command {
                 rustix::process::umask(rustix::fs::Mode::from_bits_truncate(mask as _));
             }
             for &Limit { resource, value } in &limits {
-                rustix::process::setrlimit(
-                    resource,
-                    Rlimit {
-                        current: value,
-                        maximum: value,
-                    },
-                )?;
+                rustix::process::setrlimit(resource, Rlimit { current: value, maximum: value })?;
             }
             Ok(())
         };
@@ -140,9 +126,7 @@ impl Command {
 impl std::fmt::Display for Command {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
         f.write_str(&quote(&self.program))?;
-        self.args
-            .iter()
-            .try_for_each(|arg| write!(f, " {}", quote(arg)))
+        self.args.iter().try_for_each(|arg| write!(f, " {}", quote(arg)))
     }
 }
 

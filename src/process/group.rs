@@ -111,8 +111,7 @@ impl Members {
     }
 
     fn timed_out(&self) -> bool {
-        self.deadline
-            .is_some_and(|deadline| Instant::now() >= deadline)
+        self.deadline.is_some_and(|deadline| Instant::now() >= deadline)
     }
 
     fn is_cancelled(&self) -> bool {

@@ -33,30 +33,21 @@ impl Group {
                 self.run(command, [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()])
             })?;
             collector.collect(&mut captures, self, LINGER, || process.is_finished())?;
-            process
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            process.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         })?;
         if !captures.iter().all(Capture::is_whole) {
             let message = format!("it printed more than {} MiB", LIMIT >> 20);
             return Err(io::Error::new(io::ErrorKind::FileTooLarge, message));
         }
         let [stdout, stderr] = captures.map(Capture::into_bytes);
-        Ok(Output {
-            exit,
-            stdout,
-            stderr,
-        })
+        Ok(Output { exit, stdout, stderr })
     }
 }
 
 /// A nameless file that holds `bytes`. Unlike a pipe, it needs no thread to feed it.
 pub(crate) fn file_of(bytes: &[u8]) -> io::Result<File> {
     #[cfg(target_os = "linux")]
-    let mut file = File::from(rustix::fs::memfd_create(
-        "input",
-        rustix::fs::MemfdFlags::CLOEXEC,
-    )?);
+    let mut file = File::from(rustix::fs::memfd_create("input", rustix::fs::MemfdFlags::CLOEXEC)?);
     #[cfg(not(target_os = "linux"))]
     let mut file = tempfile::tempfile()?;
     file.write_all(bytes)?;
@@ -75,25 +66,14 @@ mod tests {
     #[test]
     fn large_input_and_output_do_not_deadlock() {
         let input = vec![b'x'; 1 << 20];
-        let output = Group::default()
-            .output(&shell("cat; echo done >&2; exit 3"), &input)
-            .unwrap();
-        assert_eq!(
-            output,
-            Output {
-                exit: Exit::Code(3),
-                stdout: input,
-                stderr: b"done\n".into()
-            }
-        );
+        let output = Group::default().output(&shell("cat; echo done >&2; exit 3"), &input).unwrap();
+        assert_eq!(output, Output { exit: Exit::Code(3), stdout: input, stderr: b"done\n".into() });
     }
 
     #[test]
     fn a_process_that_ignores_sigterm_is_killed() {
         let group = Group::default().child(Some(Duration::from_millis(200)));
-        let output = group
-            .output(&shell("trap '' TERM; sleep 600"), b"")
-            .unwrap();
+        let output = group.output(&shell("trap '' TERM; sleep 600"), b"").unwrap();
         assert!(matches!(output.exit, Exit::Signal(_)) && group.timed_out());
     }
 }

@@ -10,10 +10,7 @@ use super::watchdog::TICK;
 
 /// Waits a short while for one of `fds`; returns whether any is ready.
 pub(super) fn poll_briefly(fds: &mut [PollFd<'_>]) -> io::Result<bool> {
-    let tick = Timespec {
-        tv_sec: 0,
-        tv_nsec: TICK.subsec_nanos().into(),
-    };
+    let tick = Timespec { tv_sec: 0, tv_nsec: TICK.subsec_nanos().into() };
     match poll(fds, Some(&tick)) {
         Ok(ready) => Ok(ready > 0),
         Err(rustix::io::Errno::INTR) => Ok(false),

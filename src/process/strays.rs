@@ -43,9 +43,7 @@ pub(crate) fn kill_marked(name: &str, value: &OsStr) {
     for entry in fs::read_dir("/proc").into_iter().flatten().flatten() {
         if let Some(pid) = entry.file_name().to_str().and_then(parse)
             && let Ok(environment) = fs::read(entry.path().join("environ"))
-            && environment
-                .split(|&byte| byte == 0)
-                .any(|variable| variable == mark)
+            && environment.split(|&byte| byte == 0).any(|variable| variable == mark)
         {
             let _ = kill_process(pid, Signal::KILL);
         }

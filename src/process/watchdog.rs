@@ -29,10 +29,7 @@ pub(crate) fn interruption() -> Option<i32> {
 pub(crate) fn catch_interrupts() {
     static STARTED: Once = Once::new();
     STARTED.call_once(|| {
-        for signal in [SIGINT, SIGTERM]
-            .into_iter()
-            .chain((!ignores_hangups()).then_some(SIGHUP))
-        {
+        for signal in [SIGINT, SIGTERM].into_iter().chain((!ignores_hangups()).then_some(SIGHUP)) {
             // Registration fails only for signals that cannot be caught.
             let _ = signal_hook::flag::register_usize(signal, SIGNAL.clone(), signal as usize);
         }
@@ -63,12 +60,7 @@ fn patrol() {
         WATCHED
             .lock()
             .unwrap_or_else(PoisonError::into_inner)
-            .retain(|members| {
-                members
-                    .upgrade()
-                    .inspect(|members| members.enforce())
-                    .is_some()
-            });
+            .retain(|members| members.upgrade().inspect(|members| members.enforce()).is_some());
         if let Some(signal) = interruption()
             && interrupted_at.get_or_insert_with(Instant::now).elapsed() > WIND_DOWN
         {

@@ -24,10 +24,7 @@ enum Scope {
 impl Arch {
     /// The architecture of this number that has no suffix.
     pub(crate) const fn sm(number: u16) -> Self {
-        Self {
-            number,
-            scope: Scope::AllLater,
-        }
+        Self { number, scope: Scope::AllLater }
     }
 
     /// Whether it has no suffix, so that its code runs on all later architectures.
@@ -75,10 +72,7 @@ impl FromStr for Arch {
                 "a" => Scope::Only,
                 _ => return None,
             };
-            Some(Self {
-                number: digits.parse().ok()?,
-                scope,
-            })
+            Some(Self { number: digits.parse().ok()?, scope })
         };
         parse().ok_or_else(|| format!("`{text}` is not an architecture such as sm_80 or sm_90a"))
     }

@@ -39,10 +39,7 @@ impl Header {
                     if entry.as_ref().map(|entry| entry.value) > header.arch() {
                         header.target = entry;
                     }
-                    match tokens
-                        .next_if(|token| token.text == b",")
-                        .and_then(|_| tokens.next())
-                    {
+                    match tokens.next_if(|token| token.text == b",").and_then(|_| tokens.next()) {
                         Some(next) => value = next,
                         None => break,
                     }
@@ -62,9 +59,7 @@ impl Header {
     }
 
     pub(crate) fn is_32_bit(&self) -> bool {
-        self.address_size
-            .as_ref()
-            .is_some_and(|size| size.value == 32)
+        self.address_size.as_ref().is_some_and(|size| size.value == 32)
     }
 }
 
@@ -84,10 +79,7 @@ mod tests {
 
     #[test]
     fn a_directive_after_the_header_is_not_read() {
-        assert_eq!(
-            Header::parse(b"add.s32 a, b, c;\n.version 7.0"),
-            Header::default()
-        );
+        assert_eq!(Header::parse(b"add.s32 a, b, c;\n.version 7.0"), Header::default());
     }
 
     proptest! {

@@ -27,8 +27,5 @@ pub(crate) fn without_signature(name: &str) -> String {
 
 fn demangle_with(name: &str, options: DemangleOptions) -> String {
     let demangled = || Symbol::new(name).ok()?.demangle_with_options(&options).ok();
-    name.starts_with("_Z")
-        .then(demangled)
-        .flatten()
-        .unwrap_or_else(|| name.to_owned())
+    name.starts_with("_Z").then(demangled).flatten().unwrap_or_else(|| name.to_owned())
 }

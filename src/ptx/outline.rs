@@ -71,14 +71,9 @@ impl<'a> Outline<'a> {
                 }
                 b".shared" => {
                     let names = statement(&mut tokens).filter(Token::is_name);
-                    declared.0.extend(names.map(|name| {
-                        (
-                            name.text,
-                            Symbol::Shared {
-                                is_dynamic: is_extern,
-                            },
-                        )
-                    }));
+                    declared.0.extend(
+                        names.map(|name| (name.text, Symbol::Shared { is_dynamic: is_extern })),
+                    );
                 }
                 b".alias" => {
                     let mut names = statement(&mut tokens).filter(Token::is_name);
@@ -94,9 +89,7 @@ impl<'a> Outline<'a> {
             }
         }
         for (name, &position) in &outline.index {
-            let taken = Symbol::Function {
-                is_address_taken: true,
-            };
+            let taken = Symbol::Function { is_address_taken: true };
             outline.functions[position].is_address_taken |=
                 declared.0.get(name.as_bytes()) == Some(&taken);
         }
@@ -105,18 +98,12 @@ impl<'a> Outline<'a> {
 
     /// The function of this name or alias.
     pub(crate) fn get(&self, name: &str) -> Option<&Function<'a>> {
-        self.index
-            .get(name)
-            .map(|&position| &self.functions[position])
+        self.index.get(name).map(|&position| &self.functions[position])
     }
 
     pub(crate) fn around(&self, line: usize) -> Option<&Function<'a>> {
-        let position = self
-            .functions
-            .partition_point(|function| *function.lines.end() < line);
-        self.functions
-            .get(position)
-            .filter(|function| function.lines.contains(&line))
+        let position = self.functions.partition_point(|function| *function.lines.end() < line);
+        self.functions.get(position).filter(|function| function.lines.contains(&line))
     }
 }
 
@@ -141,9 +128,7 @@ fn function<'a>(
     declared: &mut Declared<'a>,
 ) -> Option<Function<'a>> {
     let name = function_name(tokens)?;
-    declared.0.entry(name.text).or_insert(Symbol::Function {
-        is_address_taken: false,
-    });
+    declared.0.entry(name.text).or_insert(Symbol::Function { is_address_taken: false });
     loop {
         match tokens.next()?.text {
             b";" => return None,
@@ -221,28 +206,15 @@ mod tests {
     #[test]
     fn it_finds_bodies_calls_and_dynamic_memory() {
         let outline = Outline::of(MODULE.as_bytes());
-        let [helper, kernel] = &outline.functions[..] else {
-            panic!("{outline:?}")
-        };
+        let [helper, kernel] = &outline.functions[..] else { panic!("{outline:?}") };
         assert_eq!((helper.name, &helper.callees), ("helper", &["puts"].into()));
-        assert_eq!(
-            (kernel.name, &kernel.callees),
-            ("kernel", &["helper"].into())
-        );
+        assert_eq!((kernel.name, &kernel.callees), ("kernel", &["helper"].into()));
         let traits = |f: &Function| {
-            [
-                f.is_kernel,
-                f.calls_through_pointer,
-                f.grows_stack,
-                !f.uses_dynamic_shared,
-            ]
+            [f.is_kernel, f.calls_through_pointer, f.grows_stack, !f.uses_dynamic_shared]
         };
         assert_eq!((traits(helper), traits(kernel)), ([false; 4], [true; 4]));
         let around = |line| outline.around(line).map(|function| function.name);
-        assert_eq!(
-            [3, 5, 11, 12].map(around),
-            [None, Some("helper"), Some("kernel"), None]
-        );
+        assert_eq!([3, 5, 11, 12].map(around), [None, Some("helper"), Some("kernel"), None]);
     }
 
     proptest! {

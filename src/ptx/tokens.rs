@@ -30,11 +30,7 @@ pub(super) struct Tokens<'a> {
 impl<'a> Tokens<'a> {
     pub(super) fn new(source: &'a [u8]) -> Self {
         let (mark, _) = crate::files::split_byte_order_mark(source);
-        Self {
-            source,
-            offset: mark.len(),
-            line: 1,
-        }
+        Self { source, offset: mark.len(), line: 1 }
     }
 }
 
@@ -72,11 +68,7 @@ impl<'a> Iterator for Tokens<'a> {
                 [first, ..] if first == b'.' || is_word(first) => (run(is_word), true),
                 _ => (1, true),
             };
-            let token = Token {
-                text: &rest[..length],
-                offset: self.offset,
-                line: self.line,
-            };
+            let token = Token { text: &rest[..length], offset: self.offset, line: self.line };
             self.offset += length;
             if is_token {
                 return Some(token);

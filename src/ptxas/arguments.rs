@@ -81,9 +81,7 @@ impl<'a> Arguments<'a> {
     }
 
     pub(crate) fn reads_stdin(&self) -> bool {
-        self.inputs
-            .iter()
-            .any(|&input| input == "-" || input == "/dev/stdin")
+        self.inputs.iter().any(|&input| input == "-" || input == "/dev/stdin")
     }
 
     /// Whether all that the call does is read its input, print, and write `elf.o` or /dev/null.
@@ -93,10 +91,7 @@ impl<'a> Arguments<'a> {
 
     /// The file that holds the PTX, from the call's working folder, unless that is standard input.
     pub(crate) fn input_file(&self) -> Option<&'a Path> {
-        self.inputs
-            .last()
-            .filter(|_| !self.reads_stdin())
-            .map(|&input| Path::new(input))
+        self.inputs.last().filter(|_| !self.reads_stdin()).map(|&input| Path::new(input))
     }
 
     pub(crate) fn arch(&self) -> Option<Arch> {
@@ -106,9 +101,7 @@ impl<'a> Arguments<'a> {
     /// Whether functions are compiled on their own, to be linked later.
     pub(crate) fn compiles_only(&self) -> bool {
         let flags = ["-c", "--compile-only", "-ewp", "--extensible-whole-program"];
-        self.options
-            .iter()
-            .any(|&option| flags.iter().any(|&flag| option == flag))
+        self.options.iter().any(|&option| flags.iter().any(|&flag| option == flag))
     }
 
     /// Each `-arch`, in order.
@@ -121,20 +114,13 @@ impl<'a> Arguments<'a> {
         !self.has_unknown_option
             && matches!(self.inputs[..], [input] if !Path::new(input).starts_with("/dev"))
             && self.outputs.len() <= 1
-            && self
-                .inputs
-                .iter()
-                .chain(&self.outputs)
-                .all(|name| Self::is_plain_name(name))
+            && self.inputs.iter().chain(&self.outputs).all(|name| Self::is_plain_name(name))
     }
 
     /// Whether ptxas takes `name` as it is. It splits a list of files at commas, gives quotes,
     /// brackets and backslashes a meaning, and a line break would split its messages.
     pub(crate) fn is_plain_name(name: &OsStr) -> bool {
-        !name
-            .as_encoded_bytes()
-            .iter()
-            .any(|byte| b",\"\\[]\n".contains(byte))
+        !name.as_encoded_bytes().iter().any(|byte| b",\"\\[]\n".contains(byte))
     }
 
     /// What `-o` names.

@@ -47,31 +47,20 @@ impl Ptxas {
     ) -> io::Result<Call> {
         if let Some(pure) = self.as_pure(cache, command, stdin) {
             if let Some(output) = cache.get(pure.key).and_then(|entry| pure.replay(&entry)) {
-                return Ok(Call {
-                    output,
-                    remembered: true,
-                });
+                return Ok(Call { output, remembered: true });
             }
             if let Some((output, cubin)) = pure.run(group, command)? {
                 // ptxas read the files itself, so they must still be what the key says.
                 if output.exit.success()
-                    && self
-                        .as_pure(cache, command, stdin)
-                        .is_some_and(|now| now.key == pure.key)
+                    && self.as_pure(cache, command, stdin).is_some_and(|now| now.key == pure.key)
                     && let Some(entry) = pure.entry(&output, &cubin)
                 {
                     cache.put(pure.key, &entry);
                 }
-                return Ok(Call {
-                    output,
-                    remembered: false,
-                });
+                return Ok(Call { output, remembered: false });
             }
         }
-        Ok(Call {
-            output: group.output(command, stdin)?,
-            remembered: false,
-        })
+        Ok(Call { output: group.output(command, stdin)?, remembered: false })
     }
 
     fn as_pure<'a>(
@@ -84,9 +73,7 @@ impl Ptxas {
         let arguments = Arguments::parse(&command.args);
         let is_disturbed = command.umask.is_some()
             || !command.limits.is_empty()
-            || DISTURBING
-                .iter()
-                .any(|&name| command.env.contains_key(OsStr::new(name)));
+            || DISTURBING.iter().any(|&name| command.env.contains_key(OsStr::new(name)));
         // The name under which ptxas copies standard input differs from call to call anyway.
         let names_matter = arguments.records_file_names
             && !arguments.discards_output()
@@ -95,11 +82,8 @@ impl Ptxas {
             return None;
         }
         let key = self.executable.as_ref()?.key("ptxas call 1")?;
-        let destination = (!arguments.discards_output()).then(|| {
-            command
-                .cwd
-                .join(arguments.output_file().unwrap_or(Path::new("elf.o")))
-        });
+        let destination = (!arguments.discards_output())
+            .then(|| command.cwd.join(arguments.output_file().unwrap_or(Path::new("elf.o"))));
         if !destination.as_deref().is_none_or(is_replaceable) {
             return None;
         }
@@ -112,15 +96,9 @@ impl Ptxas {
         // Messages start with the name that the program was called by.
         let name = Path::new(&command.name).file_name()?;
         let words = std::iter::once(&name).chain(&arguments.options);
-        let key = words.fold(key.with(shape).with(&input), |key, word| {
-            key.with(word.as_encoded_bytes())
-        });
-        Some(Pure {
-            key,
-            arguments,
-            input,
-            destination,
-        })
+        let key =
+            words.fold(key.with(shape).with(&input), |key, word| key.with(word.as_encoded_bytes()));
+        Some(Pure { key, arguments, input, destination })
     }
 }
 
@@ -144,26 +122,19 @@ impl Pure<'_> {
             return Ok(None);
         };
         let input = self.arguments.input_file().unwrap_or(Path::new("-"));
-        let redirected = Command {
-            args: Vec::new(),
-            ..command.clone()
-        }
-        .args(&self.arguments.options)
-        .args([Path::new("-o"), private.path(), input]);
+        let redirected = Command { args: Vec::new(), ..command.clone() }
+            .args(&self.arguments.options)
+            .args([Path::new("-o"), private.path(), input]);
         let output = group.output(&redirected, &self.input)?;
         if !output.exit.success() {
             return Ok(Some((output, Vec::new())));
         }
-        let cubin = fs::read(private.path())
-            .ok()
-            .filter(|cubin| !cubin.is_empty());
+        let cubin = fs::read(private.path()).ok().filter(|cubin| !cubin.is_empty());
         Ok(cubin.and_then(|cubin| self.deliver(&cubin).map(|()| (output, cubin))))
     }
 
     fn deliver(&self, cubin: &[u8]) -> Option<()> {
-        self.destination
-            .as_ref()
-            .map_or(Some(()), |path| write_atomically(path, cubin).ok())
+        self.destination.as_ref().map_or(Some(()), |path| write_atomically(path, cubin).ok())
     }
 
     /// What a message about a line of the input has in place of `name`.
@@ -185,10 +156,7 @@ impl Pure<'_> {
             }
         }
         let length = u32::try_from(messages.len()).ok()?.to_le_bytes();
-        output
-            .stdout
-            .is_empty()
-            .then(|| [&length, &messages[..], cubin].concat())
+        output.stdout.is_empty().then(|| [&length, &messages[..], cubin].concat())
     }
 
     fn replay(&self, entry: &[u8]) -> Option<Output> {
@@ -199,10 +167,6 @@ impl Pure<'_> {
             Some(name) => messages.replace(Self::location(INPUT_NAME), Self::location(name)),
             None => messages.to_vec(),
         };
-        Some(Output {
-            exit: Exit::SUCCESS,
-            stdout: Vec::new(),
-            stderr,
-        })
+        Some(Output { exit: Exit::SUCCESS, stdout: Vec::new(), stderr })
     }
 }

@@ -35,22 +35,13 @@ impl Cause {
         messages: &[Message],
         exit: Exit,
     ) -> Self {
-        let mut errors = messages
-            .iter()
-            .filter(|message| message.is_error())
-            .peekable();
-        let is_internal = |error: &&Message| {
-            error
-                .text
-                .to_lowercase()
-                .contains("internal compiler error")
-        };
+        let mut errors = messages.iter().filter(|message| message.is_error()).peekable();
+        let is_internal =
+            |error: &&Message| error.text.to_lowercase().contains("internal compiler error");
         if errors.peek().is_none_or(is_internal) {
             return Self::Crashed(exit);
         }
-        errors
-            .find_map(|error| Self::named_by(error, ptxas, header, arch))
-            .unwrap_or(Self::Invalid)
+        errors.find_map(|error| Self::named_by(error, ptxas, header, arch)).unwrap_or(Self::Invalid)
     }
 
     fn named_by(
@@ -62,10 +53,7 @@ impl Cause {
         let says = |words| error.text.contains(words);
         let quoted_arch = || error.quoted()?.parse::<Arch>().ok();
         if says("Unsupported .version") {
-            header
-                .isa()
-                .filter(|&isa| isa > ptxas.isa)
-                .map(Self::IsaTooNew)
+            header.isa().filter(|&isa| isa > ptxas.isa).map(Self::IsaTooNew)
         } else if says("not defined for option 'gpu-name'") {
             Some(quoted_arch().map_or(Self::Usage, |arch| Self::lacking(ptxas, arch)))
         } else if says("Unsupported .target") {
@@ -105,11 +93,7 @@ impl Cause {
             // These were gone before the history starts.
             None => arch.is_portable() && (10..=13).contains(&arch.number),
         };
-        if dropped {
-            Self::ArchDropped(arch)
-        } else {
-            Self::ArchMissing(arch)
-        }
+        if dropped { Self::ArchDropped(arch) } else { Self::ArchMissing(arch) }
     }
 
     /// Whether another release could take the same call.
@@ -124,10 +108,9 @@ impl Cause {
     pub(crate) fn describe(self, ptxas: &Ptxas) -> String {
         let name = format!("ptxas {}", ptxas.release.series);
         match self {
-            Self::IsaTooNew(isa) => format!(
-                "{name} reads PTX up to ISA {}, and this is `.version {isa}`",
-                ptxas.isa
-            ),
+            Self::IsaTooNew(isa) => {
+                format!("{name} reads PTX up to ISA {}, and this is `.version {isa}`", ptxas.isa)
+            }
             _ => self.said_of(&name),
         }
     }
@@ -139,16 +122,10 @@ impl Cause {
             Self::WrongArch { target, arch: None } => {
                 format!("`.target {target}` is above the default `-arch` of {name}")
             }
-            Self::WrongArch {
-                target,
-                arch: Some(arch),
-            } if target.number > arch.number => {
+            Self::WrongArch { target, arch: Some(arch) } if target.number > arch.number => {
                 format!("`.target {target}` is above `-arch={arch}`")
             }
-            Self::WrongArch {
-                target,
-                arch: Some(arch),
-            } => {
+            Self::WrongArch { target, arch: Some(arch) } => {
                 format!("`.target {target}` code cannot be assembled for `-arch={arch}`")
             }
             Self::IsaTooNew(isa) => format!("{name} is too old for PTX ISA {isa}"),
@@ -182,9 +159,9 @@ impl Cause {
         match self {
             Self::IsaTooNew(_) => header.version.as_ref().map(|version| version.line),
             Self::WrongArch { .. } => target.map(|target| target.line),
-            Self::ArchMissing(arch) | Self::ArchDropped(arch) => target
-                .filter(|target| target.value == arch)
-                .map(|target| target.line),
+            Self::ArchMissing(arch) | Self::ArchDropped(arch) => {
+                target.filter(|target| target.value == arch).map(|target| target.line)
+            }
             Self::Ptr32Dropped | Self::Ptr32OnArch(_) => {
                 header.address_size.as_ref().map(|size| size.line)
             }

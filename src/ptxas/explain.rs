@@ -26,11 +26,7 @@ pub(crate) enum Vocabulary {
 
 impl Vocabulary {
     pub(crate) fn of_llvm(major: Option<u32>) -> Self {
-        if major.is_some_and(|major| major < 22) {
-            Self::Releases
-        } else {
-            Self::Capabilities
-        }
+        if major.is_some_and(|major| major < 22) { Self::Releases } else { Self::Capabilities }
     }
 
     /// The guard that is true where `isa` is read.
@@ -51,10 +47,7 @@ impl Vocabulary {
 
     /// The guard that is false where `arch` was dropped.
     pub(crate) fn dropped_arch_guard(self, arch: Arch) -> String {
-        match (
-            self,
-            history::lifetime(arch).and_then(|lifetime| lifetime.dropped),
-        ) {
+        match (self, history::lifetime(arch).and_then(|lifetime| lifetime.dropped)) {
             (Self::Releases, Some(dropped)) => format!("ptxas && !ptxas-{dropped}"),
             _ => format!("ptxas-{arch}"),
         }
@@ -92,17 +85,8 @@ impl Failure<'_> {
         let arguments = Arguments::parse(self.args);
         let header = Header::parse(self.ptx);
         let messages = Message::all(self.output);
-        let cause = Cause::of(
-            self.ptxas,
-            &header,
-            arguments.arch(),
-            &messages,
-            self.output.exit,
-        );
-        let errors: Vec<&Message> = messages
-            .iter()
-            .filter(|message| message.is_error())
-            .collect();
+        let cause = Cause::of(self.ptxas, &header, arguments.arch(), &messages, self.output.exit);
+        let errors: Vec<&Message> = messages.iter().filter(|message| message.is_error()).collect();
         let mut diagnostics = Vec::new();
         let mut last = Diagnostic::error(cause.describe(self.ptxas));
         if cause == Cause::Invalid {
@@ -114,29 +98,21 @@ impl Failure<'_> {
             }));
             last = diagnostics.pop().unwrap_or(last);
             if errors.len() > SHOWN_ERRORS {
-                last = last.note(format!(
-                    "and {}",
-                    count(errors.len() - SHOWN_ERRORS, "more error")
-                ));
+                last =
+                    last.note(format!("and {}", count(errors.len() - SHOWN_ERRORS, "more error")));
             }
         } else if let Some(line) = cause.line(&header) {
             last = last.at(saved, line).quoting(self.ptx);
         } else if matches!(cause, Cause::Usage | Cause::Crashed(_)) {
-            let said = messages
-                .iter()
-                .filter(|message| message.severity != Severity::Info);
-            last.notes
-                .extend(said.take(SHOWN_ERRORS).map(|message| message.text.clone()));
+            let said = messages.iter().filter(|message| message.severity != Severity::Info);
+            last.notes.extend(said.take(SHOWN_ERRORS).map(|message| message.text.clone()));
         }
         if matches!(self.output.exit, Exit::Signal(_)) && !matches!(cause, Cause::Crashed(_)) {
             last = last.note(format!("after reporting this, ptxas {}", self.output.exit));
         }
         last.help = self.fix(cause, &header, vocabulary);
         diagnostics.push(last);
-        Explanation {
-            diagnostics,
-            rerun: self.rerun(&arguments, saved),
-        }
+        Explanation { diagnostics, rerun: self.rerun(&arguments, saved) }
     }
 
     fn fix(&self, cause: Cause, header: &Header, vocabulary: Vocabulary) -> Option<String> {
@@ -147,10 +123,7 @@ impl Failure<'_> {
             }
             Cause::Invalid | Cause::Usage => return None,
             Cause::WrongArch { target, .. } => {
-                format!(
-                    "add `-arch={}` to the ptxas command",
-                    self.ptxas.oldest_fit(target)?
-                )
+                format!("add `-arch={}` to the ptxas command", self.ptxas.oldest_fit(target)?)
             }
             Cause::IsaTooNew(isa) => guard(vocabulary.isa_guard(isa)),
             Cause::ArchMissing(arch) => {
@@ -195,14 +168,8 @@ impl Failure<'_> {
             .iter()
             .map(Path::new)
             .map(|arg| if is_input(arg) { relative(saved) } else { arg });
-        let discard = arguments
-            .output_file()
-            .is_none()
-            .then_some(["-o", "/dev/null"]);
-        Command::new(&self.ptxas.path)
-            .args(args)
-            .args(discard.into_iter().flatten())
-            .to_string()
+        let discard = arguments.output_file().is_none().then_some(["-o", "/dev/null"]);
+        Command::new(&self.ptxas.path).args(args).args(discard.into_iter().flatten()).to_string()
     }
 }
 
@@ -220,10 +187,9 @@ impl Message {
         };
         let diagnostic = diagnostic.at(file, line).quoting(ptx);
         match outline.around(line) {
-            Some(function) => diagnostic.note(format!(
-                "in function `{}`",
-                crate::ptx::demangle(function.name)
-            )),
+            Some(function) => {
+                diagnostic.note(format!("in function `{}`", crate::ptx::demangle(function.name)))
+            }
             None => diagnostic,
         }
     }

@@ -63,31 +63,22 @@ pub(crate) struct Lifetime {
 }
 
 pub(crate) fn first_with_isa(isa: Version) -> Option<Version> {
-    RELEASES
-        .iter()
-        .find(|&&(_, newest)| newest >= isa)
-        .map(|&(release, _)| release)
+    RELEASES.iter().find(|&&(_, newest)| newest >= isa).map(|&(release, _)| release)
 }
 
 /// Whether `isa` exists. There is no 8.9, although it is below 9.0.
 pub(crate) fn knows_isa(isa: Version) -> bool {
-    RELEASES
-        .iter()
-        .any(|&(_, newest)| newest.major == isa.major && newest >= isa)
+    RELEASES.iter().any(|&(_, newest)| newest.major == isa.major && newest >= isa)
 }
 
 /// Every known architecture without a suffix, in no particular order.
 pub(crate) fn portable_archs() -> impl Iterator<Item = Arch> {
-    ARCHS
-        .iter()
-        .flat_map(|(numbers, ..)| numbers.iter().copied().map(Arch::sm))
+    ARCHS.iter().flat_map(|(numbers, ..)| numbers.iter().copied().map(Arch::sm))
 }
 
 /// `None` for an architecture that no known release offers.
 pub(crate) fn lifetime(arch: Arch) -> Option<Lifetime> {
-    let &(_, first, dropped) = ARCHS
-        .iter()
-        .find(|(numbers, ..)| numbers.contains(&arch.number))?;
+    let &(_, first, dropped) = ARCHS.iter().find(|(numbers, ..)| numbers.contains(&arch.number))?;
     let first = if arch.is_portable() {
         first
     } else if arch.is_family() {
@@ -119,10 +110,7 @@ pub(crate) fn all() -> impl Iterator<Item = Ptxas> {
                 life.first <= series && life.dropped.is_none_or(|end| series < end)
             })
         };
-        let mut archs: Vec<Arch> = names
-            .flat_map(|name| name.parse())
-            .filter(is_offered)
-            .collect();
+        let mut archs: Vec<Arch> = names.flat_map(|name| name.parse()).filter(is_offered).collect();
         archs.sort_unstable();
         Ptxas {
             path: Default::default(),

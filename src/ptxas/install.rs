@@ -47,10 +47,8 @@ pub(crate) fn install(tool: Tool, wanted: Option<&Wanted>) -> Result<Installed> 
     }
     let release = tool.release_of(&staged)?;
     if wanted.is_some_and(|wanted| !wanted.matches(release)) {
-        return Err(
-            Diagnostic::error(format!("the wheel {requirement} holds {tool} {release}"))
-                .help(format!("ask for {} instead", release.series)),
-        );
+        return Err(Diagnostic::error(format!("the wheel {requirement} holds {tool} {release}"))
+            .help(format!("ask for {} instead", release.series)));
     }
 
     let destination = home.join(format!("{tool}-{release}"));
@@ -68,10 +66,7 @@ pub(crate) fn install(tool: Tool, wanted: Option<&Wanted>) -> Result<Installed> 
 
 /// Removes an installed release, at once as far as other runs can see.
 pub(crate) fn remove(installed: &Installed) -> Result<()> {
-    let (home, own) = (
-        folder()?,
-        installed.path.parent().unwrap_or(&installed.path),
-    );
+    let (home, own) = (folder()?, installed.path.parent().unwrap_or(&installed.path));
     staging(&home)
         .and_then(|staging| {
             fs::rename(own, staging.path().join("removed"))?;
@@ -103,37 +98,24 @@ fn requirement(tool: Tool, wanted: Option<&Wanted>) -> Result<String> {
 }
 
 fn pip(tool: Tool) -> Result<Command> {
-    let program = which::which("pip")
-        .or_else(|_| which::which("pip3"))
-        .map(Command::new);
+    let program = which::which("pip").or_else(|_| which::which("pip3")).map(Command::new);
     let module = || which::which("python3").map(|python| Command::new(python).args(["-m", "pip"]));
     program.or_else(|_| module()).map_err(|_| {
-        Diagnostic::error(format!(
-            "installing {tool} needs pip, and there is none on PATH"
-        ))
-        .help("install Python's pip, or put a CUDA toolkit's `bin` folder on PATH")
+        Diagnostic::error(format!("installing {tool} needs pip, and there is none on PATH"))
+            .help("install Python's pip, or put a CUDA toolkit's `bin` folder on PATH")
     })
 }
 
 fn download(pip: Command, requirement: &str, target: &Path) -> Result<()> {
     let mut command = pip
-        .args([
-            "install",
-            "--no-deps",
-            "--only-binary=:all:",
-            "--no-compile",
-            "--no-user",
-        ])
+        .args(["install", "--no-deps", "--only-binary=:all:", "--no-compile", "--no-user"])
         .args(["--no-input", "--disable-pip-version-check", "--target"])
         .args([target])
         .args([requirement]);
     // Both guard the system's Python packages, which `--target` does not touch.
     Arc::make_mut(&mut command.env).extend(
-        [
-            ("PIP_ROOT_USER_ACTION", "ignore"),
-            ("PIP_REQUIRE_VIRTUALENV", "false"),
-        ]
-        .map(|(name, value)| (name.into(), value.into())),
+        [("PIP_ROOT_USER_ACTION", "ignore"), ("PIP_REQUIRE_VIRTUALENV", "false")]
+            .map(|(name, value)| (name.into(), value.into())),
     );
     let stderr = io::stderr();
     let exit = File::open("/dev/null")
@@ -144,34 +126,24 @@ fn download(pip: Command, requirement: &str, target: &Path) -> Result<()> {
     if exit.success() {
         return Ok(());
     }
-    Err(
-        Diagnostic::error(format!("cannot install {requirement}: pip {exit}")).help(
-            "if pip lists versions above, there is no such release: choose one of those;\n\
+    Err(Diagnostic::error(format!("cannot install {requirement}: pip {exit}")).help(
+        "if pip lists versions above, there is no such release: choose one of those;\n\
          otherwise check that pip is installed and can reach its index",
-        ),
-    )
+    ))
 }
 
 /// A private folder on the same file system as the releases.
 fn staging(home: &Path) -> io::Result<tempfile::TempDir> {
     fs::create_dir_all(home)?;
     for entry in fs::read_dir(home)?.flatten() {
-        let age = entry
-            .metadata()
-            .ok()
-            .and_then(|metadata| metadata.modified().ok()?.elapsed().ok());
-        if entry
-            .file_name()
-            .to_string_lossy()
-            .starts_with(STAGING_PREFIX)
-            && age > Some(ABANDONED)
+        let age =
+            entry.metadata().ok().and_then(|metadata| metadata.modified().ok()?.elapsed().ok());
+        if entry.file_name().to_string_lossy().starts_with(STAGING_PREFIX) && age > Some(ABANDONED)
         {
             let _ = fs::remove_dir_all(entry.path());
         }
     }
-    tempfile::Builder::new()
-        .prefix(STAGING_PREFIX)
-        .tempdir_in(home)
+    tempfile::Builder::new().prefix(STAGING_PREFIX).tempdir_in(home)
 }
 
 /// The layout inside the wheels differs from release to release.

@@ -52,14 +52,10 @@ impl Message {
         line.match_indices(':').find_map(|(colon, _)| {
             let (origin, label) = line[..colon].trim_end().rsplit_once(' ')?;
             let &(_, severity) = LABELS.iter().find(|&&(known, _)| known == label)?;
-            let place = origin
-                .strip_suffix(';')
-                .and_then(|origin| origin.rsplit_once(", line "));
+            let place = origin.strip_suffix(';').and_then(|origin| origin.rsplit_once(", line "));
             let text = line[colon + 1..].trim();
             // "Missing .version directive at start of file '/tmp/tmpxft_...'"
-            let text = text
-                .find(" of file '")
-                .map_or(text, |at| &text[..at + " of file".len()]);
+            let text = text.find(" of file '").map_or(text, |at| &text[..at + " of file".len()]);
             let place = place.or_else(|| text.split_once(" encountered on line "));
             Some(Self {
                 severity,

@@ -24,12 +24,9 @@ impl Nvdisasm {
     /// or the installed releases. One from an older major release is the last resort.
     pub(crate) fn find(ptxas: &Ptxas, folders: &[PathBuf], cache: &Cache) -> Option<Self> {
         let tool = Tool::Nvdisasm;
-        let paths = executables(
-            tool.name().as_ref(),
-            ptxas.path.parent().map(Path::to_owned),
-        )
-        .chain(tool.on_search_path(folders))
-        .chain(tool.installed().pop().map(|installed| installed.path));
+        let paths = executables(tool.name().as_ref(), ptxas.path.parent().map(Path::to_owned))
+            .chain(tool.on_search_path(folders))
+            .chain(tool.installed().pop().map(|installed| installed.path));
         let mut older = None;
         for found in paths.filter_map(|path| Self::probe(&path, cache).ok()) {
             if found.release.series.major >= ptxas.release.series.major {
@@ -42,9 +39,7 @@ impl Nvdisasm {
 
     pub(crate) fn probe(path: &Path, cache: &Cache) -> Result<Self> {
         let executable = Executable::identify(cache, path, "CUDA disassembler");
-        let key = executable
-            .as_ref()
-            .and_then(|executable| executable.key("nvdisasm probe 1"));
+        let key = executable.as_ref().and_then(|executable| executable.key("nvdisasm probe 1"));
         let (release, archs) =
             match key.and_then(|key| serde_json::from_slice(&cache.get(key)?).ok()) {
                 Some(recalled) => recalled,
@@ -59,12 +54,7 @@ impl Nvdisasm {
                     probed
                 }
             };
-        Ok(Self {
-            path: path.to_owned(),
-            release,
-            archs,
-            executable,
-        })
+        Ok(Self { path: path.to_owned(), release, archs, executable })
     }
 
     /// Suffixes make no difference to the encoding, and older releases list none.
@@ -90,11 +80,7 @@ impl Nvdisasm {
             .executable
             .as_ref()
             .and_then(|executable| Some(executable.key("nvdisasm code 1")?.with(contents)));
-        let success = |stdout| Output {
-            exit: Exit::SUCCESS,
-            stdout,
-            stderr: Vec::new(),
-        };
+        let success = |stdout| Output { exit: Exit::SUCCESS, stdout, stderr: Vec::new() };
         if let Some(code) = key.and_then(|key| cache.get(key)) {
             return Ok(success(code));
         }

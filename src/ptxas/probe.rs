@@ -50,11 +50,7 @@ impl Ptxas {
             let recalled =
                 key(&executable).and_then(|key| serde_json::from_slice(&cache.get(key)?).ok());
             if let Some(recalled) = recalled {
-                return Ok(Self {
-                    path,
-                    executable,
-                    ..recalled
-                });
+                return Ok(Self { path, executable, ..recalled });
             }
             (executable, ask(&path))
         } else {
@@ -65,19 +61,12 @@ impl Ptxas {
             cache.put(key, &json);
             cache.put(size_key, b"");
         }
-        Ok(Self {
-            executable,
-            ..probed
-        })
+        Ok(Self { executable, ..probed })
     }
 
     /// The features that tests can ask for, in the vocabularies of all LLVM releases.
     pub(crate) fn features(&self) -> Vec<String> {
-        let releases = self
-            .release
-            .series
-            .and_older()
-            .map(|series| format!("ptxas-{series}"));
+        let releases = self.release.series.and_older().map(|series| format!("ptxas-{series}"));
         let isas = self.isa.and_older().map(|isa| format!("ptxas-isa-{isa}"));
         let archs = self.archs.iter().map(|arch| format!("ptxas-{arch}"));
         let ptr32 = self.ptr32.then(|| "ptxas-ptr32".to_owned());
@@ -120,12 +109,7 @@ fn both<A: Send, B>(first: impl FnOnce() -> A + Send, second: impl FnOnce() -> B
     std::thread::scope(|scope| {
         let first = scope.spawn(first);
         let second = second();
-        (
-            first
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic)),
-            second,
-        )
+        (first.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic)), second)
     })
 }
 
@@ -136,10 +120,7 @@ pub(super) fn says(path: &Path, args: &[&str], input: &str) -> Result<String> {
         .output(&Command::new(path).args(args), input.as_bytes())
         .map_err(|error| Diagnostic::io("run", path, &error))?;
     if group.is_cancelled() {
-        return Err(Diagnostic::error(format!(
-            "{} did not answer",
-            relative(path).display()
-        )));
+        return Err(Diagnostic::error(format!("{} did not answer", relative(path).display())));
     }
     Ok(String::from_utf8_lossy(&[output.stdout, output.stderr].concat()).into_owned())
 }
@@ -147,9 +128,8 @@ pub(super) fn says(path: &Path, args: &[&str], input: &str) -> Result<String> {
 /// The error for a program whose answer to a probe makes no sense.
 pub(super) fn not_a(tool: &str, path: &Path, what: &str, answer: &str) -> Diagnostic {
     let shown = relative(path).display();
-    let error = Diagnostic::error(format!(
-        "{shown} is not a working {tool}: it does not name {what}"
-    ));
+    let error =
+        Diagnostic::error(format!("{shown} is not a working {tool}: it does not name {what}"));
     match answer.lines().find(|line| !line.trim().is_empty()) {
         Some(line) => error.note(format!("it said: {line}")),
         None => error,
@@ -192,12 +172,9 @@ pub(super) fn listed_archs(help: &str, option: &str) -> Option<Vec<Arch>> {
     let mut mentions = help.match_indices(option).map(|(at, _)| help.split_at(at));
     let (_, rest) = mentions.find(|(before, _)| before.is_empty() || before.ends_with('\n'))?;
     let section = rest.split("\n--").next()?;
-    let names = section
-        .split('\'')
-        .filter_map(|word| word.strip_prefix("sm_").or(word.strip_prefix("SM")));
-    let mut archs: Vec<Arch> = names
-        .filter_map(|name| format!("sm_{name}").parse().ok())
-        .collect();
+    let names =
+        section.split('\'').filter_map(|word| word.strip_prefix("sm_").or(word.strip_prefix("SM")));
+    let mut archs: Vec<Arch> = names.filter_map(|name| format!("sm_{name}").parse().ok()).collect();
     archs.sort_unstable();
     archs.dedup();
     (!archs.is_empty()).then_some(archs)

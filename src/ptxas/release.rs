@@ -19,10 +19,7 @@ pub(crate) struct Release {
 impl Release {
     pub(crate) fn parse(text: &str) -> Option<Self> {
         let (series, build) = text.rsplit_once('.')?;
-        Some(Self {
-            series: Version::parse(series)?,
-            build: build.parse().ok()?,
-        })
+        Some(Self { series: Version::parse(series)?, build: build.parse().ok()? })
     }
 
     fn numbers(self) -> [u16; 3] {
@@ -32,17 +29,10 @@ impl Release {
     /// Reads "Cuda compilation tools, release 12.9, V12.9.86" out of what `--version` printed.
     pub(super) fn from_banner(text: &str) -> Option<Self> {
         text.split("release ").skip(1).find_map(|rest| {
-            let mut words = rest
-                .split([',', ' ', '\r', '\n'])
-                .filter(|word| !word.is_empty());
+            let mut words = rest.split([',', ' ', '\r', '\n']).filter(|word| !word.is_empty());
             let series = Version::parse(words.next()?)?;
-            let full = words
-                .next()
-                .and_then(|word| Self::parse(word.strip_prefix('V')?));
-            Some(Self {
-                series,
-                build: full.map_or(0, |full| full.build),
-            })
+            let full = words.next().and_then(|word| Self::parse(word.strip_prefix('V')?));
+            Some(Self { series, build: full.map_or(0, |full| full.build) })
         })
     }
 }
@@ -81,15 +71,9 @@ impl FromStr for Wanted {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        match text
-            .split('.')
-            .map(str::parse)
-            .collect::<Result<Vec<_>, _>>()
-        {
+        match text.split('.').map(str::parse).collect::<Result<Vec<_>, _>>() {
             Ok(numbers) if numbers.len() <= 3 => Ok(Self(numbers)),
-            _ => Err(format!(
-                "`{text}` is not a release such as 13, 12.9 or 12.9.86"
-            )),
+            _ => Err(format!("`{text}` is not a release such as 13, 12.9 or 12.9.86")),
         }
     }
 }
@@ -141,10 +125,7 @@ impl FromStr for Spec {
             "all" => Ok(Self::All),
             "none" => Ok(Self::None),
             "" => Err("expected a release such as 12.9, a path, `all` or `none`".into()),
-            _ if text
-                .bytes()
-                .all(|byte| byte.is_ascii_digit() || byte == b'.') =>
-            {
+            _ if text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') => {
                 text.parse().map(Self::Release)
             }
             _ => Ok(Self::Path(text.into())),

@@ -26,9 +26,7 @@ pub(crate) struct Search<'a> {
 
 /// The probed executables, in the order asked for and each once. Empty means none.
 pub(crate) fn select(search: Search<'_>, cache: &Cache) -> Result<Vec<Ptxas>> {
-    if let Some(specs) = [search.asked, search.declared]
-        .into_iter()
-        .find(|specs| !specs.is_empty())
+    if let Some(specs) = [search.asked, search.declared].into_iter().find(|specs| !specs.is_empty())
     {
         return search.resolve(specs, cache);
     }
@@ -40,20 +38,15 @@ pub(crate) fn select(search: Search<'_>, cache: &Cache) -> Result<Vec<Ptxas>> {
         return search.resolve(search.configured, cache);
     }
     let newest_installed = || Some(Tool::Ptxas.installed().pop()?.path);
-    let found = Tool::Ptxas
-        .on_search_path(search.folders)
-        .next()
-        .or_else(newest_installed);
+    let found = Tool::Ptxas.on_search_path(search.folders).next().or_else(newest_installed);
     found.iter().map(|path| Ptxas::probe(path, cache)).collect()
 }
 
 impl Search<'_> {
     fn resolve(&self, specs: &[Spec], cache: &Cache) -> Result<Vec<Ptxas>> {
         if specs.contains(&Spec::None) && specs.iter().any(|spec| *spec != Spec::None) {
-            return Err(
-                Diagnostic::error("ptxas `none` cannot be combined with releases")
-                    .help("run once with `--ptxas none` and once with the others"),
-            );
+            return Err(Diagnostic::error("ptxas `none` cannot be combined with releases")
+                .help("run once with `--ptxas none` and once with the others"));
         }
         let (mut paths, mut missing) = (Vec::new(), Vec::new());
         for spec in specs {
@@ -127,10 +120,8 @@ impl Search<'_> {
         let mut found = self.everything(cache);
         found.dedup_by_key(|ptxas| ptxas.release);
         if found.is_empty() {
-            return Err(
-                Diagnostic::error("`all` asks for every ptxas, and there is none")
-                    .help("run `ptxlit toolchain install 12.9`"),
-            );
+            return Err(Diagnostic::error("`all` asks for every ptxas, and there is none")
+                .help("run `ptxlit toolchain install 12.9`"));
         }
         Ok(found.into_iter().map(|ptxas| ptxas.path).collect())
     }
@@ -141,10 +132,8 @@ impl Search<'_> {
             .chain(toolchain::variable(OVERRIDE))
             .chain(Tool::Ptxas.on_search_path(self.folders))
             .chain(Tool::Ptxas.in_toolkits());
-        let mut found: Vec<Ptxas> = probe_each(distinct(paths), cache)
-            .into_iter()
-            .flatten()
-            .collect();
+        let mut found: Vec<Ptxas> =
+            probe_each(distinct(paths), cache).into_iter().flatten().collect();
         found.sort_by_key(|ptxas| ptxas.release);
         found
     }
@@ -164,9 +153,6 @@ fn probe_each(paths: Vec<PathBuf>, cache: &Cache) -> Vec<Result<Ptxas>> {
     match &paths[..] {
         // The usual case should not pay for starting a thread pool.
         [path] => vec![Ptxas::probe(path, cache)],
-        _ => paths
-            .par_iter()
-            .map(|path| Ptxas::probe(path, cache))
-            .collect(),
+        _ => paths.par_iter().map(|path| Ptxas::probe(path, cache)).collect(),
     }
 }

@@ -51,21 +51,15 @@ impl Tool {
             let path = entry.path().join(self.name());
             path.is_file().then_some(Installed { release, path })
         };
-        let mut installed: Vec<_> = entries
-            .into_iter()
-            .flatten()
-            .flatten()
-            .filter_map(describe)
-            .collect();
+        let mut installed: Vec<_> =
+            entries.into_iter().flatten().flatten().filter_map(describe).collect();
         installed.sort_by_key(|tool| tool.release);
         installed
     }
 
     /// The newest installed release that matches.
     pub(crate) fn installed_as(self, wanted: &Wanted) -> Option<Installed> {
-        self.installed()
-            .into_iter()
-            .rfind(|tool| wanted.matches(tool.release))
+        self.installed().into_iter().rfind(|tool| wanted.matches(tool.release))
     }
 
     /// Those in `folders`, on `PATH`, and in `CUDA_HOME` and `CUDA_PATH`, in that order.
@@ -102,9 +96,7 @@ impl fmt::Display for Tool {
 
 /// The path in an environment variable that is set and not empty.
 pub(super) fn variable(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name)
-        .filter(|value| !value.is_empty())
-        .map(PathBuf::from)
+    std::env::var_os(name).filter(|value| !value.is_empty()).map(PathBuf::from)
 }
 
 pub(super) fn system_path() -> Vec<PathBuf> {
@@ -116,9 +108,8 @@ pub(super) fn executables(
     name: &Path,
     folders: impl IntoIterator<Item = PathBuf>,
 ) -> impl Iterator<Item = PathBuf> {
-    let files = folders
-        .into_iter()
-        .filter_map(move |folder| std::path::absolute(folder.join(name)).ok());
+    let files =
+        folders.into_iter().filter_map(move |folder| std::path::absolute(folder.join(name)).ok());
     files.filter(|file| {
         file.is_file() && rustix::fs::access(file, rustix::fs::Access::EXEC_OK).is_ok()
     })

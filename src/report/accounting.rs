@@ -14,10 +14,7 @@ const NAMED_LINES: usize = 10;
 /// A heading, a row for each test that is not green everywhere, and the counts of ptxas lines.
 pub(super) fn rows(summary: &Summary, matrix: &Matrix) -> Vec<Vec<String>> {
     let row = |name: &str, cell: &dyn Fn(usize) -> String| {
-        [name.to_owned()]
-            .into_iter()
-            .chain((0..matrix.releases.len()).map(cell))
-            .collect()
+        [name.to_owned()].into_iter().chain((0..matrix.releases.len()).map(cell)).collect()
     };
     let verdict = |verdict: Option<&Verdict>| match verdict {
         Some(verdict) if verdict.is_failure() => verdict.code().to_owned(),
@@ -29,44 +26,27 @@ pub(super) fn rows(summary: &Summary, matrix: &Matrix) -> Vec<Vec<String>> {
         .iter()
         .map(|(name, verdicts)| row(name, &|release| verdict(verdicts.get(&release))));
     let counts = [
-        row("ptxas lines run", &|release| {
-            summary.tallies[release].lines_run.to_string()
-        }),
-        row("ptxas lines skipped", &|release| {
-            summary.tallies[release].lines_skipped.to_string()
-        }),
+        row("ptxas lines run", &|release| summary.tallies[release].lines_run.to_string()),
+        row("ptxas lines skipped", &|release| summary.tallies[release].lines_skipped.to_string()),
     ];
-    [row("ptxas", &|release| {
-        matrix.releases[release].label.clone()
-    })]
-    .into_iter()
-    .chain(tests)
-    .chain(counts)
-    .collect()
+    [row("ptxas", &|release| matrix.releases[release].label.clone())]
+        .into_iter()
+        .chain(tests)
+        .chain(counts)
+        .collect()
 }
 
 fn table(rows: &[Vec<String>]) -> String {
-    let width = |column: usize| {
-        rows.iter()
-            .map(|row| row[column].chars().count())
-            .max()
-            .unwrap_or(0)
-    };
+    let width =
+        |column: usize| rows.iter().map(|row| row[column].chars().count()).max().unwrap_or(0);
     let widths: Vec<_> = (0..rows[0].len()).map(width).collect();
     let mut text = String::new();
     for (index, row) in rows.iter().enumerate() {
-        let plain = if index == 0 {
-            BOLD
-        } else {
-            anstyle::Style::new()
-        };
+        let plain = if index == 0 { BOLD } else { anstyle::Style::new() };
         let _ = write!(text, "  {plain}{:<1$}{plain:#}", row[0], widths[0]);
         for (cell, &width) in row.iter().zip(&widths).skip(1) {
-            let style = if cell.starts_with(|c: char| c.is_ascii_uppercase()) {
-                BAD
-            } else {
-                plain
-            };
+            let style =
+                if cell.starts_with(|c: char| c.is_ascii_uppercase()) { BAD } else { plain };
             let _ = write!(text, "  {style}{cell:>width$}{style:#}");
         }
         text += "\n";
@@ -75,11 +55,7 @@ fn table(rows: &[Vec<String>]) -> String {
 }
 
 pub(super) fn text(summary: &Summary, matrix: &Matrix, lists_lines: bool) -> String {
-    let mut text = if lists_lines {
-        skipped_lines(summary, matrix)
-    } else {
-        String::new()
-    };
+    let mut text = if lists_lines { skipped_lines(summary, matrix) } else { String::new() };
     let sum = |part: fn(&Tally) -> usize| summary.tallies.iter().map(part).sum::<usize>();
     let (total, unverified) = (summary.ptxas_lines, summary.unverified().count());
     let pointer = if lists_lines || summary.skipped_lines.is_empty() {
@@ -93,12 +69,7 @@ pub(super) fn text(summary: &Summary, matrix: &Matrix, lists_lines: bool) -> Str
             "\n{}\nptxas lines: {unverified} of {total} ran under no release{pointer}",
             table(&rows(summary, matrix))
         );
-    } else if unverified > 0
-        && matrix
-            .releases
-            .iter()
-            .all(|release| release.ptxas.is_none())
-    {
+    } else if unverified > 0 && matrix.releases.iter().all(|release| release.ptxas.is_none()) {
         let _ = writeln!(
             text,
             "{WARN}warning:{WARN:#} no ptxas, so {} went unverified{pointer}",
@@ -130,10 +101,7 @@ fn skipped_lines(summary: &Summary, matrix: &Matrix) -> String {
     for skipped in &summary.skipped_lines {
         let mut by_reason: BTreeMap<&str, Vec<&str>> = BTreeMap::new();
         for (release, reason) in &skipped.reasons {
-            by_reason
-                .entry(reason)
-                .or_default()
-                .push(&matrix.releases[*release].label);
+            by_reason.entry(reason).or_default().push(&matrix.releases[*release].label);
         }
         let state = match (skipped.is_unverified, skipped.is_allowed) {
             (false, _) => "skipped",
@@ -159,29 +127,16 @@ fn skipped_lines(summary: &Summary, matrix: &Matrix) -> String {
 
 /// The error of `--deny-unverified`, if any line calls for it.
 pub(crate) fn denied_lines(summary: &Summary) -> Option<Diagnostic> {
-    let denied: Vec<_> = summary
-        .unverified()
-        .filter(|line| !line.is_allowed)
-        .collect();
-    let mut message = format!(
-        "--deny-unverified: {} ran under no release",
-        count(denied.len(), "ptxas line")
-    );
+    let denied: Vec<_> = summary.unverified().filter(|line| !line.is_allowed).collect();
+    let mut message =
+        format!("--deny-unverified: {} ran under no release", count(denied.len(), "ptxas line"));
     for line in denied.iter().take(NAMED_LINES) {
         let reason = line.reasons.last().map_or("", |(_, reason)| reason);
-        let _ = write!(
-            message,
-            "\n{}:{}: {reason}",
-            relative(&line.file).display(),
-            line.line
-        );
+        let _ = write!(message, "\n{}:{}: {reason}", relative(&line.file).display(), line.line);
     }
     if denied.len() > NAMED_LINES {
-        let _ = write!(
-            message,
-            "\nand {} more; see --show-skipped-lines",
-            denied.len() - NAMED_LINES
-        );
+        let _ =
+            write!(message, "\nand {} more; see --show-skipped-lines", denied.len() - NAMED_LINES);
     }
     let help =
         "add a release that runs them, or list their tests under `allow-unverified` in ptxlit.toml";

@@ -46,28 +46,13 @@ pub(super) fn reasons(tests: &BTreeMap<String, usize>) -> String {
 pub(super) fn counts(summary: &Summary, is_terse: bool) -> String {
     let mut text = String::new();
     if !is_terse {
-        let _ = writeln!(
-            text,
-            "\nTesting Time: {:.2}s",
-            summary.elapsed.as_secs_f64()
-        );
+        let _ = writeln!(text, "\nTesting Time: {:.2}s", summary.elapsed.as_secs_f64());
     }
     let total: usize = summary.verdicts.values().sum();
     let _ = writeln!(text, "\nTotal Discovered Tests: {total}");
-    let shown = || {
-        summary
-            .verdicts
-            .iter()
-            .filter(|(verdict, _)| !is_terse || verdict.is_failure())
-    };
-    let label_width = shown()
-        .map(|(verdict, _)| verdict.label().len())
-        .max()
-        .unwrap_or(0);
-    let count_width = shown()
-        .map(|(_, count)| count.to_string().len())
-        .max()
-        .unwrap_or(0);
+    let shown = || summary.verdicts.iter().filter(|(verdict, _)| !is_terse || verdict.is_failure());
+    let label_width = shown().map(|(verdict, _)| verdict.label().len()).max().unwrap_or(0);
+    let count_width = shown().map(|(_, count)| count.to_string().len()).max().unwrap_or(0);
     for (verdict, &count) in shown() {
         let share = 100.0 * count as f64 / total as f64;
         let _ = writeln!(
@@ -86,30 +71,18 @@ pub(super) fn times(times: &mut [(Duration, String)], most: usize) -> String {
         return String::new();
     };
     let rule = "-".repeat(74);
-    let mut text = format!(
-        "Slowest Tests ({} of {}):\n{rule}\n",
-        most.min(times.len()),
-        times.len()
-    );
+    let mut text =
+        format!("Slowest Tests ({} of {}):\n{rule}\n", most.min(times.len()), times.len());
     for (time, name) in times.iter().take(most) {
         let _ = writeln!(text, "{:.2}s: {name}", time.as_secs_f64());
     }
     let _ = writeln!(text, "\nTest Times ({}):\n{rule}", times.len());
     let step = Duration::from_millis(longest.as_millis() as u64 / u64::from(HISTOGRAM_ROWS) + 1);
-    for range in (0..HISTOGRAM_ROWS)
-        .rev()
-        .map(|row| step * row..step * (row + 1))
-    {
-        let tests = times
-            .iter()
-            .filter(|(time, _)| range.contains(time))
-            .count();
+    for range in (0..HISTOGRAM_ROWS).rev().map(|row| step * row..step * (row + 1)) {
+        let tests = times.iter().filter(|(time, _)| range.contains(time)).count();
         let bar = "*".repeat((HISTOGRAM_WIDTH * tests).div_ceil(times.len()));
         let (from, to) = (range.start.as_secs_f64(), range.end.as_secs_f64());
-        let _ = writeln!(
-            text,
-            "[{from:7.3}s,{to:7.3}s) :: [{bar:<HISTOGRAM_WIDTH$}] :: {tests}"
-        );
+        let _ = writeln!(text, "[{from:7.3}s,{to:7.3}s) :: [{bar:<HISTOGRAM_WIDTH$}] :: {tests}");
     }
     text + &rule + "\n\n"
 }

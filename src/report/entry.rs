@@ -27,29 +27,14 @@ pub(crate) struct Entry {
 
 impl Entry {
     pub(crate) fn new(finished: &Finished) -> Self {
-        let Finished {
-            test,
-            release,
-            outcome,
-            started,
-            worker,
-        } = *finished;
-        let explained = outcome
-            .failure
-            .as_ref()
-            .map(|failure| failure::explain(test, failure));
-        let message = outcome
-            .failure
-            .as_deref()
-            .map(failure::headline)
-            .or_else(|| outcome.reason.clone());
+        let Finished { test, release, outcome, started, worker } = *finished;
+        let explained = outcome.failure.as_ref().map(|failure| failure::explain(test, failure));
+        let message =
+            outcome.failure.as_deref().map(failure::headline).or_else(|| outcome.reason.clone());
         Self {
             suite: test.suite.name.clone(),
             path: test.path.clone(),
-            ptxas: release
-                .ptxas
-                .as_ref()
-                .map(|ptxas| ptxas.release.to_string()),
+            ptxas: release.ptxas.as_ref().map(|ptxas| ptxas.release.to_string()),
             suffix: release.suffix.clone(),
             verdict: outcome.verdict,
             message: message.unwrap_or_default(),

@@ -22,26 +22,17 @@ pub(crate) fn annotation(
     title: &str,
     message: &str,
 ) -> String {
-    let escape = |text: &str| {
-        text.replace('%', "%25")
-            .replace('\r', "%0D")
-            .replace('\n', "%0A")
-    };
+    let escape = |text: &str| text.replace('%', "%25").replace('\r', "%0D").replace('\n', "%0A");
     let property = |text: &str| escape(text).replace(':', "%3A").replace(',', "%2C");
     let workspace = std::env::var_os("GITHUB_WORKSPACE")
         .and_then(|folder| PathBuf::from(folder).canonicalize().ok());
     let file = workspace
         .and_then(|workspace| file.strip_prefix(workspace).ok())
         .unwrap_or_else(|| crate::diagnostic::relative(file));
-    let line = line
-        .filter(|&line| line > 0)
-        .map(|line| format!(",line={line}"))
-        .unwrap_or_default();
+    let line =
+        line.filter(|&line| line > 0).map(|line| format!(",line={line}")).unwrap_or_default();
     let (file, title) = (property(&file.to_string_lossy()), property(title));
-    format!(
-        "::{level} file={file}{line},title={title}::{}\n",
-        escape(plain(message).trim_end())
-    )
+    format!("::{level} file={file}{line},title={title}::{}\n", escape(plain(message).trim_end()))
 }
 
 /// Breaks up whatever in a test's output GitHub would obey as a command.
@@ -50,28 +41,16 @@ pub(crate) fn defuse(text: &str) -> String {
         true => line.replacen("::", "\u{200b}::", 1),
         false => line.to_owned(),
     };
-    text.split_inclusive(['\n', '\r'])
-        .map(defuse)
-        .collect::<String>()
-        .replace("##[", "##\u{200b}[")
+    text.split_inclusive(['\n', '\r']).map(defuse).collect::<String>().replace("##[", "##\u{200b}[")
 }
 
 pub(super) fn failure_annotation(finished: &Finished) -> Option<String> {
     let (failure, source) = (finished.outcome.failure.as_ref()?, finished.test.source());
-    let mut spans = failure
-        .diagnostics
-        .iter()
-        .filter_map(|diagnostic| diagnostic.span.as_ref());
+    let mut spans = failure.diagnostics.iter().filter_map(|diagnostic| diagnostic.span.as_ref());
     let line = (failure.run_line.as_ref().map(|&(line, _)| line))
         .or_else(|| spans.find(|span| span.file == source)?.line);
     let title = format!("{}: {}", finished.outcome.verdict.code(), finished.title());
-    Some(annotation(
-        "error",
-        &source,
-        line,
-        &title,
-        &failure::explain(finished.test, failure),
-    ))
+    Some(annotation("error", &source, line, &title, &failure::explain(finished.test, failure)))
 }
 
 /// Adds `markdown` to the job's summary page, if there is one.
@@ -79,10 +58,7 @@ pub(crate) fn add_to_summary(markdown: &str) {
     let Some(file) = std::env::var_os("GITHUB_STEP_SUMMARY") else {
         return;
     };
-    let file = std::fs::OpenOptions::new()
-        .create(true)
-        .append(true)
-        .open(file);
+    let file = std::fs::OpenOptions::new().create(true).append(true).open(file);
     // The log has all of it too.
     let _ = file.and_then(|mut file| file.write_all(markdown.as_bytes()));
 }

@@ -26,12 +26,8 @@ struct Each<'a, F>(&'a [Entry], F);
 
 impl<T: Serialize, F: Fn(&Entry) -> T> Serialize for Each<'_, F> {
     fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
-        serializer.collect_seq(
-            self.0
-                .iter()
-                .filter(|entry| entry.verdict.was_reached())
-                .map(&self.1),
-        )
+        serializer
+            .collect_seq(self.0.iter().filter(|entry| entry.verdict.was_reached()).map(&self.1))
     }
 }
 
@@ -94,9 +90,8 @@ pub(super) fn result_db(entries: &[Entry], elapsed: Duration) -> io::Result<Vec<
 pub(super) fn time_trace(entries: &[Entry]) -> io::Result<Vec<u8>> {
     let first = entries.iter().map(|entry| entry.started).min();
     let event = |entry: &Entry| {
-        let since_first = first
-            .and_then(|first| entry.started.duration_since(first).ok())
-            .unwrap_or_default();
+        let since_first =
+            first.and_then(|first| entry.started.duration_since(first).ok()).unwrap_or_default();
         json!({
             "name": entry.name() + &entry.suffix,
             "ph": "X",
@@ -106,8 +101,5 @@ pub(super) fn time_trace(entries: &[Entry]) -> io::Result<Vec<u8>> {
             "dur": entry.elapsed.as_micros() as u64,
         })
     };
-    document(&std::collections::BTreeMap::from([(
-        "traceEvents",
-        Each(entries, event),
-    )]))
+    document(&std::collections::BTreeMap::from([("traceEvents", Each(entries, event))]))
 }

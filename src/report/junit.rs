@@ -18,10 +18,7 @@ pub(super) fn report(entries: &[Entry], elapsed: Duration) -> io::Result<Vec<u8>
         suite.add_test_cases(entries.iter().map(|entry| case(entry, &name)));
         report.add_test_suite(suite);
     }
-    report
-        .to_string()
-        .map(String::into_bytes)
-        .map_err(io::Error::other)
+    report.to_string().map(String::into_bytes).map_err(io::Error::other)
 }
 
 fn case(entry: &Entry, suite: &str) -> TestCase {
@@ -36,27 +33,18 @@ fn case(entry: &Entry, suite: &str) -> TestCase {
         &entry.message
     }));
     if entry.verdict.is_failure() {
-        status
-            .set_type(entry.verdict.code())
-            .set_description(text(&entry.output));
+        status.set_type(entry.verdict.code()).set_description(text(&entry.output));
     }
     let name = entry.path.file_name().unwrap_or_default().to_string_lossy() + &*entry.suffix;
-    let folder = entry
-        .path
-        .parent()
-        .map(|folder| text(&folder.to_string_lossy()).replace('.', "_"));
-    let class = folder
-        .as_deref()
-        .filter(|folder| !folder.is_empty())
-        .unwrap_or(suite);
+    let folder =
+        entry.path.parent().map(|folder| text(&folder.to_string_lossy()).replace('.', "_"));
+    let class = folder.as_deref().filter(|folder| !folder.is_empty()).unwrap_or(suite);
     let mut case = TestCase::new(text(&name), status);
-    case.set_classname(format!("{suite}.{class}"))
-        .set_time(entry.elapsed);
+    case.set_classname(format!("{suite}.{class}")).set_time(entry.elapsed);
     case
 }
 
 /// quick-junit drops control characters, tabs too, but not these two, which XML also forbids.
 fn text(text: &str) -> String {
-    text.replace('\t', "    ")
-        .replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
+    text.replace('\t', "    ").replace(['\u{fffe}', '\u{ffff}'], "\u{fffd}")
 }

@@ -41,10 +41,8 @@ impl ReportFile {
     /// Fails now, and not after the run, if the file cannot go there. With `unique`, the name
     /// gains a random part and no file is replaced.
     pub(crate) fn new(format: Format, path: &Path, unique: bool) -> Result<Self> {
-        let folder = path
-            .parent()
-            .filter(|folder| !folder.as_os_str().is_empty())
-            .unwrap_or(Path::new("."));
+        let folder =
+            path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let usable = if path.is_dir() {
             Err(io::ErrorKind::IsADirectory.into())
         } else {
@@ -81,7 +79,5 @@ fn plain(text: &str) -> String {
 
 /// Each line of `text` behind `prefix`, and ended.
 fn indented(prefix: &str, text: &str) -> String {
-    text.lines()
-        .map(|line| format!("{prefix}{line}").trim_end().to_owned() + "\n")
-        .collect()
+    text.lines().map(|line| format!("{prefix}{line}").trim_end().to_owned() + "\n").collect()
 }

@@ -28,9 +28,7 @@ impl Shown {
     fn includes(self, outcome: &Outcome) -> bool {
         self >= match outcome {
             _ if outcome.verdict.is_failure() => Self::Failed,
-            Outcome {
-                attempts: (2.., _), ..
-            } => Self::FailedOrFlaky,
+            Outcome { attempts: (2.., _), .. } => Self::FailedOrFlaky,
             _ => Self::All,
         }
     }
@@ -111,11 +109,8 @@ impl<'a> Terminal<'a> {
     }
 
     fn start(&mut self) {
-        let llcs = self
-            .plan
-            .suites
-            .iter()
-            .filter_map(|suite| Some(suite.llc.as_ref()?.version.clone()));
+        let llcs =
+            self.plan.suites.iter().filter_map(|suite| Some(suite.llc.as_ref()?.version.clone()));
         let releases = self
             .plan
             .matrix
@@ -131,11 +126,7 @@ impl<'a> Terminal<'a> {
             count(self.plan.tests.len(), "test"),
             tool("llc", llcs.collect::<BTreeSet<_>>().into_iter().collect()),
             tool("ptxas", releases.collect()),
-            if self.style.external_filecheck {
-                "external"
-            } else {
-                "builtin"
-            },
+            if self.style.external_filecheck { "external" } else { "builtin" },
         ));
         self.bar = self.style.progress.map(|interval| {
             let rate = (1.0 / interval.as_secs_f64()).clamp(1.0, 20.0) as u8;
@@ -145,9 +136,7 @@ impl<'a> Terminal<'a> {
                 ProgressDrawTarget::stdout_with_hz(rate),
             );
             bar.set_style(
-                style
-                    .unwrap_or_else(|_| ProgressStyle::default_bar())
-                    .progress_chars("=> "),
+                style.unwrap_or_else(|_| ProgressStyle::default_bar()).progress_chars("=> "),
             );
             bar.enable_steady_tick(Duration::from_secs(1));
             bar
@@ -155,19 +144,10 @@ impl<'a> Terminal<'a> {
     }
 
     fn finish(&mut self, finished: &Finished) {
-        let Finished {
-            test,
-            release,
-            outcome,
-            ..
-        } = finished;
+        let Finished { test, release, outcome, .. } = finished;
         if outcome.verdict.is_failure() || self.style.listed.contains(&outcome.verdict) {
             let by_path = || format!("{}{}", relative(&test.source()).display(), release.suffix);
-            let name = if self.style.relative_paths {
-                by_path()
-            } else {
-                finished.title()
-            };
+            let name = if self.style.relative_paths { by_path() } else { finished.title() };
             self.names.entry(outcome.verdict).or_default().push(name);
         }
         if !outcome.verdict.was_reached() && outcome.reason.is_none() {
@@ -176,11 +156,7 @@ impl<'a> Terminal<'a> {
         if let (Verdict::Unsupported, Some(reason)) = (outcome.verdict, &outcome.reason) {
             *self.unsupported.entry(reason.clone()).or_default() += 1;
         }
-        self.times.extend(
-            self.style
-                .slowest
-                .map(|_| (outcome.elapsed, finished.title())),
-        );
+        self.times.extend(self.style.slowest.map(|_| (outcome.elapsed, finished.title())));
         self.progress.0 += 1;
         self.failures += usize::from(outcome.verdict.is_failure());
         let mut text = self.result(finished);
@@ -208,12 +184,7 @@ impl<'a> Terminal<'a> {
         let mut notes = outcome
             .runs
             .iter()
-            .flat_map(|run| {
-                run.transcript
-                    .notes
-                    .iter()
-                    .map(|note| (run.line.line, note))
-            })
+            .flat_map(|run| run.transcript.notes.iter().map(|note| (run.line.line, note)))
             .peekable();
         let has_notes = self.style.explains_failures && notes.peek().is_some();
         if !self.style.results.includes(outcome) && !has_notes {
@@ -246,19 +217,13 @@ impl<'a> Terminal<'a> {
                 relative(&finished.test.source()).display()
             );
         }
-        if let Some(failure) = outcome
-            .failure
-            .as_ref()
-            .filter(|_| self.style.explains_failures)
-        {
+        if let Some(failure) = outcome.failure.as_ref().filter(|_| self.style.explains_failures) {
             let explanation = failure::explain(finished.test, failure);
             if explanation == self.explained.0 && finished.release.label != self.explained.1 {
                 let _ = writeln!(text, "  as under ptxas {}\n", self.explained.1);
             } else {
-                text += &indented(
-                    "  ",
-                    &format!("{explanation}{}\n", self.rerun.command(finished)),
-                );
+                text +=
+                    &indented("  ", &format!("{explanation}{}\n", self.rerun.command(finished)));
                 self.explained = (explanation, finished.release.label.clone());
             }
         }
@@ -274,11 +239,7 @@ impl<'a> Terminal<'a> {
                 "{WARN}warning:{WARN:#} {why}, so the remaining tests were skipped\n"
             );
         }
-        text.extend(
-            self.style
-                .slowest
-                .map(|most| closing::times(&mut self.times, most)),
-        );
+        text.extend(self.style.slowest.map(|most| closing::times(&mut self.times, most)));
         text += &closing::lists(&mut self.names);
         if !self.style.is_terse {
             text += &closing::reasons(&self.unsupported);

@@ -11,11 +11,7 @@ use crate::verbatim::for_posix_shell;
 const PASSED_OUTPUT: usize = 10 << 10;
 
 pub(super) fn of(outcome: &Outcome) -> String {
-    let mut text = outcome
-        .reason
-        .as_deref()
-        .map(|reason| indented("", reason))
-        .unwrap_or_default();
+    let mut text = outcome.reason.as_deref().map(|reason| indented("", reason)).unwrap_or_default();
     for run in &outcome.runs {
         let _ = match &*run.line.command {
             "" => writeln!(
@@ -23,32 +19,20 @@ pub(super) fn of(outcome: &Outcome) -> String {
                 "# RUN: at line {} has no command after substitutions",
                 run.line.line
             ),
-            command => writeln!(
-                text,
-                "# RUN: at line {}\n{}",
-                run.line.line,
-                for_posix_shell(command)
-            ),
+            command => {
+                writeln!(text, "# RUN: at line {}\n{}", run.line.line, for_posix_shell(command))
+            }
         };
         for record in run.transcript.pipelines.iter().flatten() {
             let _ = writeln!(text, "# executed command: {}", record.stage);
             for (name, printed) in [("stdout", &record.stdout), ("stderr", &record.stderr)] {
-                let shown = &printed[..printed.len().min(if record.passed {
-                    PASSED_OUTPUT
-                } else {
-                    usize::MAX
-                })];
+                let shown = &printed
+                    [..printed.len().min(if record.passed { PASSED_OUTPUT } else { usize::MAX })];
                 if !shown.trim_ascii().is_empty() {
                     let lines = indented("# | ", &String::from_utf8_lossy(shown));
-                    let end = if shown.len() < printed.len() {
-                        "cut short"
-                    } else {
-                        ""
-                    };
-                    let _ = writeln!(
-                        text,
-                        "# .---command {name}------------\n{lines}# `---{end:-<26}"
-                    );
+                    let end = if shown.len() < printed.len() { "cut short" } else { "" };
+                    let _ =
+                        writeln!(text, "# .---command {name}------------\n{lines}# `---{end:-<26}");
                 }
             }
             if !record.passed {
@@ -62,12 +46,7 @@ pub(super) fn of(outcome: &Outcome) -> String {
         if let Err(Abort::Fail(error) | Abort::Unresolved(error)) = &run.transcript.passed {
             text += &indented("# ", &error.plain());
         }
-        text.extend(
-            run.transcript
-                .notes
-                .iter()
-                .map(|note| format!("# note: {note}\n")),
-        );
+        text.extend(run.transcript.notes.iter().map(|note| format!("# note: {note}\n")));
     }
     text
 }

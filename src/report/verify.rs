@@ -25,24 +25,15 @@ pub(crate) fn entries(report: &Report) -> Vec<Entry> {
 }
 
 fn entry(diagnostics: &[Diagnostic]) -> Entry {
-    let error = diagnostics
-        .iter()
-        .find(|diagnostic| diagnostic.level == Level::Error);
+    let error = diagnostics.iter().find(|diagnostic| diagnostic.level == Level::Error);
     Entry {
         suite: "verify".into(),
         path: "all files".into(),
         ptxas: None,
         suffix: String::new(),
-        verdict: if error.is_some() {
-            Verdict::Fail
-        } else {
-            Verdict::Pass
-        },
+        verdict: if error.is_some() { Verdict::Fail } else { Verdict::Pass },
         message: error.map(|error| error.message.clone()).unwrap_or_default(),
-        output: diagnostics
-            .iter()
-            .map(|diagnostic| diagnostic.plain() + "\n")
-            .collect(),
+        output: diagnostics.iter().map(|diagnostic| diagnostic.plain() + "\n").collect(),
         started: SystemTime::now(),
         elapsed: Default::default(),
         worker: 0,
@@ -70,14 +61,7 @@ pub(crate) fn annotations(report: &Report) -> String {
 }
 
 pub(crate) fn job_summary(report: &Report) -> String {
-    let rows: Vec<Vec<String>> = report
-        .matrix()
-        .iter()
-        .map(|row| row.iter().map(|cell| plain(cell)).collect())
-        .collect();
-    format!(
-        "### ptxlit verify\n\n{}\n{}\n",
-        github::table(&rows),
-        plain(&report.summary())
-    )
+    let rows: Vec<Vec<String>> =
+        report.matrix().iter().map(|row| row.iter().map(|cell| plain(cell)).collect()).collect();
+    format!("### ptxlit verify\n\n{}\n{}\n", github::table(&rows), plain(&report.summary()))
 }

@@ -45,37 +45,22 @@ impl Matrix {
         cache: &Cache,
         choose: impl Fn(&Suite) -> Result<Option<Vec<Ptxas>>>,
     ) -> Result<Self> {
-        let mut matrix = Self {
-            releases: Vec::new(),
-            choices: Vec::new(),
-            cache: cache.clone(),
-        };
+        let mut matrix = Self { releases: Vec::new(), choices: Vec::new(), cache: cache.clone() };
         for suite in suites {
             let chosen = choose(suite)?;
             let is_the_suites_own = chosen.is_none();
             let found = match (chosen, &suite.origin) {
                 (Some(found), _) => found,
                 // A `%ptxas` that cannot be probed is left to run as any other program.
-                (
-                    None,
-                    Origin::Lit {
-                        ptxas: Some(path), ..
-                    },
-                ) => Ptxas::probe(path, cache).into_iter().collect(),
+                (None, Origin::Lit { ptxas: Some(path), .. }) => {
+                    Ptxas::probe(path, cache).into_iter().collect()
+                }
                 (None, _) => Vec::new(),
             };
             let none = found.is_empty().then_some(None);
-            let releases = found
-                .into_iter()
-                .map(Some)
-                .chain(none)
-                .map(|ptxas| matrix.index(ptxas))
-                .collect();
-            matrix.choices.push(Choice {
-                suite: suite.clone(),
-                releases,
-                is_the_suites_own,
-            });
+            let releases =
+                found.into_iter().map(Some).chain(none).map(|ptxas| matrix.index(ptxas)).collect();
+            matrix.choices.push(Choice { suite: suite.clone(), releases, is_the_suites_own });
         }
         matrix.name_releases();
         Ok(matrix)
@@ -114,11 +99,8 @@ impl Matrix {
             let is_unique =
                 |&form: &usize| all.iter().filter(|other| other[form] == mine[form]).count() == 1;
             release.label = mine[(0..2).find(is_unique).unwrap_or(2)].clone();
-            release.suffix = if is_matrix {
-                format!(" [ptxas {}]", release.label)
-            } else {
-                String::new()
-            };
+            release.suffix =
+                if is_matrix { format!(" [ptxas {}]", release.label) } else { String::new() };
         }
     }
 
@@ -128,9 +110,7 @@ impl Matrix {
     }
 
     fn choice(&self, suite: &Arc<Suite>) -> Option<&Choice> {
-        self.choices
-            .iter()
-            .find(|choice| Arc::ptr_eq(&choice.suite, suite))
+        self.choices.iter().find(|choice| Arc::ptr_eq(&choice.suite, suite))
     }
 
     /// The indices of the releases that `suite` runs under; never none.
@@ -145,10 +125,7 @@ impl Matrix {
         config: &Config,
         release: usize,
     ) -> Vocabulary {
-        if self
-            .choice(suite)
-            .is_none_or(|choice| choice.is_the_suites_own)
-        {
+        if self.choice(suite).is_none_or(|choice| choice.is_the_suites_own) {
             return config.vocabulary.clone();
         }
         let ptxas = self.releases[release].ptxas.as_deref();

@@ -46,28 +46,15 @@ impl Folders {
             let mut is_usable = |folder: &Path| {
                 options.output_folder.is_none()
                     && plan.matrix.of(suite).len() == 1
-                    && lock(folder)
-                        .ok()
-                        .flatten()
-                        .map(|lock| locks.push(lock))
-                        .is_some()
+                    && lock(folder).ok().flatten().map(|lock| locks.push(lock)).is_some()
             };
             roots.push(match &suite.origin {
                 Origin::Lit { exec_root, .. } if is_usable(exec_root) => {
-                    let temp = if *exec_root == suite.source_root {
-                        own
-                    } else {
-                        exec_root.clone()
-                    };
-                    Roots {
-                        work: exec_root.clone(),
-                        temp,
-                    }
+                    let temp =
+                        if *exec_root == suite.source_root { own } else { exec_root.clone() };
+                    Roots { work: exec_root.clone(), temp }
                 }
-                _ => Roots {
-                    work: own.clone(),
-                    temp: own,
-                },
+                _ => Roots { work: own.clone(), temp: own },
             });
         }
         Ok(Self {
@@ -90,10 +77,8 @@ impl Roots {
     /// The roots for working folders and for `%t`. In a matrix each release has its own.
     pub(super) fn of_column(&self, release: Option<&Release>) -> (PathBuf, PathBuf) {
         let name = release.map(|release| format!("ptxas-{}", release.label.replace('/', "_")));
-        let below = |root: &Path| {
-            name.as_ref()
-                .map_or_else(|| root.to_owned(), |name| root.join(name))
-        };
+        let below =
+            |root: &Path| name.as_ref().map_or_else(|| root.to_owned(), |name| root.join(name));
         (below(&self.work), below(&self.temp))
     }
 }
@@ -127,14 +112,8 @@ fn fresh(locks: &mut Vec<File>) -> io::Result<PathBuf> {
         }
         Some(folder)
     });
-    in_cache.map_or_else(
-        || {
-            tempfile::TempDir::with_prefix("ptxlit-output-")?
-                .keep()
-                .canonicalize()
-        },
-        Ok,
-    )
+    in_cache
+        .map_or_else(|| tempfile::TempDir::with_prefix("ptxlit-output-")?.keep().canonicalize(), Ok)
 }
 
 /// `folder`, or while other runs hold it, `folder-2`, `folder-3` and so on.

@@ -52,10 +52,7 @@ impl Plan {
     pub(crate) fn new(found: Discovery, matrix: Matrix, options: &Options) -> Self {
         let timings = timings::Timings::read(&found.suites);
         let is_sharded = options.selection.shard.is_some()
-            && found
-                .tests
-                .iter()
-                .any(|test| options.selection.matches(test));
+            && found.tests.iter().any(|test| options.selection.matches(test));
         let (tests, excluded) = options.selection.apply(found.tests, &timings, options.jobs);
         Self {
             is_empty_shard: is_sharded && tests.is_empty(),
@@ -70,10 +67,7 @@ impl Plan {
 
     /// How many results the selected tests give: one for each test and release.
     pub(crate) fn results(&self) -> usize {
-        self.tests
-            .iter()
-            .map(|test| self.matrix.of(&test.suite).len())
-            .sum()
+        self.tests.iter().map(|test| self.matrix.of(&test.suite).len()).sum()
     }
 }
 

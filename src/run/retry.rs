@@ -14,14 +14,8 @@ pub(super) fn with_update(
     if !first.iter().any(has_failed) {
         return first;
     }
-    let updated = update::regenerate(
-        test,
-        Request {
-            new: false,
-            reuse_processes,
-        },
-    )
-    .and_then(|outcome| outcome.save(&test.source()).map(|()| outcome));
+    let updated = update::regenerate(test, Request { new: false, reuse_processes })
+        .and_then(|outcome| outcome.save(&test.source()).map(|()| outcome));
     let remark = match updated {
         Ok(update::Outcome::Stale { .. }) => {
             let mut second = run();
@@ -36,10 +30,7 @@ pub(super) fn with_update(
         Ok(update::Outcome::Current) => return first,
         Ok(update::Outcome::LeftAlone(remark)) | Err(remark) => remark,
     };
-    for failure in first
-        .iter_mut()
-        .filter_map(|outcome| outcome.failure.as_mut())
-    {
+    for failure in first.iter_mut().filter_map(|outcome| outcome.failure.as_mut()) {
         failure.diagnostics.push(remark.clone());
     }
     first

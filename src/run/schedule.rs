@@ -29,11 +29,7 @@ pub(crate) fn run(
     let folders = Folders::claim(plan, options)?;
     let mut columns = HashMap::default();
     for (suite, roots) in plan.suites.iter().zip(&folders.roots) {
-        for test in plan
-            .tests
-            .iter()
-            .filter(|test| Arc::ptr_eq(&test.suite, suite))
-        {
+        for test in plan.tests.iter().filter(|test| Arc::ptr_eq(&test.suite, suite)) {
             columns
                 .entry(config_id(test))
                 .or_insert_with(|| plan.matrix.columns(suite, &test.config, roots));
@@ -49,40 +45,18 @@ pub(crate) fn run(
     let workers = Workers {
         plan,
         options,
-        context: Context {
-            options: &options.exec,
-            cache,
-            run: &group,
-            slots: &slots,
-        },
+        context: Context { options: &options.exec, cache, run: &group, slots: &slots },
         columns,
         queue: Queue::new(plan),
-        ledger: Mutex::new(Ledger {
-            summary,
-            timings: plan.timings.clone(),
-            report,
-        }),
+        ledger: Mutex::new(Ledger { summary, timings: plan.timings.clone(), report }),
     };
     workers.run_all();
 
-    let mut ledger = workers
-        .ledger
-        .into_inner()
-        .unwrap_or_else(PoisonError::into_inner);
+    let mut ledger = workers.ledger.into_inner().unwrap_or_else(PoisonError::into_inner);
     for test in &plan.excluded {
-        ledger.record(
-            plan,
-            test,
-            &not_run(plan, test, Verdict::Excluded),
-            SystemTime::now(),
-            0,
-        );
+        ledger.record(plan, test, &not_run(plan, test, Verdict::Excluded), SystemTime::now(), 0);
     }
-    let Ledger {
-        mut summary,
-        timings,
-        report,
-    } = ledger;
+    let Ledger { mut summary, timings, report } = ledger;
     if options.records_times {
         timings.write();
     }
@@ -90,17 +64,12 @@ pub(crate) fn run(
         folders.discard();
     }
     summary.stopped =
-        summary
-            .verdicts
-            .contains_key(&Verdict::Skipped)
-            .then(|| match process::interruption() {
-                Some(_) => "interrupted",
-                None if group.timed_out() => "reached --max-time",
-                None => "reached --max-failures",
-            });
-    summary
-        .skipped_lines
-        .sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
+        summary.verdicts.contains_key(&Verdict::Skipped).then(|| match process::interruption() {
+            Some(_) => "interrupted",
+            None if group.timed_out() => "reached --max-time",
+            None => "reached --max-failures",
+        });
+    summary.skipped_lines.sort_by(|a, b| (&a.file, a.line).cmp(&(&b.file, b.line)));
     summary.elapsed = started.elapsed();
     report(Event::Ended(&summary));
     Ok(summary)
@@ -111,11 +80,7 @@ fn config_id(test: &Test) -> usize {
 }
 
 fn not_run(plan: &Plan, test: &Test, verdict: Verdict) -> Vec<Outcome> {
-    plan.matrix
-        .of(&test.suite)
-        .iter()
-        .map(|_| Outcome::new(verdict))
-        .collect()
+    plan.matrix.of(&test.suite).iter().map(|_| Outcome::new(verdict)).collect()
 }
 
 fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
@@ -164,10 +129,7 @@ impl Workers<'_> {
             self.queue.finish(test);
             let mut ledger = lock(&self.ledger);
             ledger.record(self.plan, test, &outcomes, started, worker);
-            if self
-                .options
-                .max_failures
-                .is_some_and(|most| ledger.summary.failures() >= most.get())
+            if self.options.max_failures.is_some_and(|most| ledger.summary.failures() >= most.get())
             {
                 self.context.run.cancel();
             }
@@ -195,10 +157,7 @@ impl Ledger<'_> {
         let releases = plan.matrix.of(&test.suite);
         self.summary.add(test, releases, outcomes);
         if outcomes.iter().all(|outcome| outcome.verdict.was_reached()) {
-            let micros = outcomes
-                .iter()
-                .map(|outcome| outcome.elapsed.as_micros() as u64)
-                .sum();
+            let micros = outcomes.iter().map(|outcome| outcome.elapsed.as_micros() as u64).sum();
             self.timings.set(
                 test,
                 Timing {
@@ -209,13 +168,7 @@ impl Ledger<'_> {
         }
         for (&release, outcome) in releases.iter().zip(outcomes) {
             let release = &plan.matrix.releases[release];
-            (self.report)(Event::Finished(&Finished {
-                test,
-                release,
-                outcome,
-                started,
-                worker,
-            }));
+            (self.report)(Event::Finished(&Finished { test, release, outcome, started, worker }));
             started += outcome.elapsed;
         }
     }
@@ -230,10 +183,7 @@ struct Queue<'a> {
 
 impl<'a> Queue<'a> {
     fn new(plan: &'a Plan) -> Self {
-        let places = plan
-            .group_limits
-            .iter()
-            .map(|(name, &most)| (name.as_str(), most.max(1)));
+        let places = plan.group_limits.iter().map(|(name, &most)| (name.as_str(), most.max(1)));
         Self {
             state: Mutex::new((plan.tests.iter().collect(), places.collect())),
             place_freed: Condvar::new(),
@@ -255,10 +205,7 @@ impl<'a> Queue<'a> {
             if let Some(at) = waiting.iter().position(enter) {
                 return waiting.remove(at);
             }
-            state = self
-                .place_freed
-                .wait(state)
-                .unwrap_or_else(PoisonError::into_inner);
+            state = self.place_freed.wait(state).unwrap_or_else(PoisonError::into_inner);
         }
         None
     }

@@ -47,11 +47,8 @@ impl Selection {
         // Shards are cut before anything that one machine remembers has a say, or they could overlap.
         if let Some((shard, shards)) = self.shard {
             for tests in [&mut selected, &mut excluded] {
-                *tests = std::mem::take(tests)
-                    .into_iter()
-                    .skip(shard)
-                    .step_by(shards.get())
-                    .collect();
+                *tests =
+                    std::mem::take(tests).into_iter().skip(shard).step_by(shards.get()).collect();
             }
         }
         let last_time = |test: &Test| timings.get(test).unwrap_or_default();
@@ -82,10 +79,6 @@ impl Selection {
 /// A guess for a test that has not run before. A small generator can stand for a large test.
 fn guess_micros(test: &Test) -> u64 {
     let size = std::fs::metadata(test.source()).map_or(0, |metadata| metadata.len());
-    let is_generator = test
-        .path
-        .extension()
-        .is_some_and(|extension| extension == "py");
-    size.saturating_mul(2)
-        .saturating_add(if is_generator { 1_000_000 } else { 0 })
+    let is_generator = test.path.extension().is_some_and(|extension| extension == "py");
+    size.saturating_mul(2).saturating_add(if is_generator { 1_000_000 } else { 0 })
 }

@@ -67,9 +67,8 @@ impl Summary {
             }
         }
         self.ptxas_lines += lines.len();
-        for (line, (has_run, reasons)) in lines
-            .into_iter()
-            .filter(|(_, (_, reasons))| !reasons.is_empty())
+        for (line, (has_run, reasons)) in
+            lines.into_iter().filter(|(_, (_, reasons))| !reasons.is_empty())
         {
             let file = test.source();
             let is_allowed = test.suite.settings.allows_unverified(&file);
@@ -82,14 +81,9 @@ impl Summary {
             });
         }
         if outcomes.iter().any(|outcome| outcome.verdict.is_failure()) {
-            let verdicts = releases
-                .iter()
-                .zip(outcomes)
-                .map(|(&release, outcome)| (release, outcome.verdict));
-            self.not_green
-                .entry(test.name.clone())
-                .or_default()
-                .extend(verdicts);
+            let verdicts =
+                releases.iter().zip(outcomes).map(|(&release, outcome)| (release, outcome.verdict));
+            self.not_green.entry(test.name.clone()).or_default().extend(verdicts);
         }
     }
 

@@ -23,13 +23,7 @@ impl Timings {
         let entry = |line: &str| {
             let (time, path) = line.split_once(' ')?;
             let micros = time.trim_start_matches('!').parse().ok()?;
-            Some((
-                path.to_owned(),
-                Timing {
-                    micros,
-                    failed: time.starts_with('!'),
-                },
-            ))
+            Some((path.to_owned(), Timing { micros, failed: time.starts_with('!') }))
         };
         let read = |suite: &Arc<Suite>| {
             let text = file(&suite.source_root).and_then(|file| std::fs::read_to_string(file).ok());
@@ -42,10 +36,7 @@ impl Timings {
     }
 
     pub(super) fn get(&self, test: &Test) -> Option<Timing> {
-        self.0
-            .get(&test.suite.source_root)?
-            .get(test.path.to_str()?)
-            .copied()
+        self.0.get(&test.suite.source_root)?.get(test.path.to_str()?).copied()
     }
 
     pub(super) fn set(&mut self, test: &Test, timing: Timing) {
@@ -55,11 +46,7 @@ impl Timings {
     }
 
     pub(super) fn write(&self) {
-        for (file, tests) in self
-            .0
-            .iter()
-            .filter_map(|(root, tests)| Some((file(root)?, tests)))
-        {
+        for (file, tests) in self.0.iter().filter_map(|(root, tests)| Some((file(root)?, tests))) {
             let mut text = String::new();
             for (path, timing) in tests {
                 let _ = writeln!(
@@ -77,9 +64,5 @@ impl Timings {
 
 fn file(root: &Path) -> Option<PathBuf> {
     let name = blake3::hash(root.as_os_str().as_encoded_bytes()).to_hex();
-    Some(
-        crate::files::cache_folder()?
-            .join("timings")
-            .join(name.as_str()),
-    )
+    Some(crate::files::cache_folder()?.join("timings").join(name.as_str()))
 }

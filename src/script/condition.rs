@@ -21,10 +21,7 @@ pub(crate) enum Condition {
 
 impl Condition {
     pub(crate) fn parse(text: &str) -> Result<Self, String> {
-        let mut parser = Parser {
-            rest: text,
-            depth: 0,
-        };
+        let mut parser = Parser { rest: text, depth: 0 };
         parser
             .any()
             .and_then(|condition| match parser.rest.trim() {
@@ -49,18 +46,13 @@ impl Condition {
     pub(crate) fn explain(&self, features: &Features) -> String {
         let value = self.holds(features);
         let deciding = match self {
-            Self::All(parts) | Self::Any(parts) => parts
-                .iter()
-                .filter(|part| part.holds(features) == value)
-                .collect(),
+            Self::All(parts) | Self::Any(parts) => {
+                parts.iter().filter(|part| part.holds(features) == value).collect()
+            }
             _ => vec![self],
         };
         let names: Vec<_> = deciding.iter().map(|part| format!("`{part}`")).collect();
-        format!(
-            "{} {} {value}",
-            names.join(" and "),
-            if names.len() == 1 { "is" } else { "are" }
-        )
+        format!("{} {} {value}", names.join(" and "), if names.len() == 1 { "is" } else { "are" })
     }
 
     /// Every feature name and pattern in the condition, as written.
@@ -100,11 +92,7 @@ type Parsed = Result<Condition, String>;
 
 impl Parser<'_> {
     fn eat(&mut self, token: &str) -> bool {
-        self.rest
-            .trim_start()
-            .strip_prefix(token)
-            .map(|rest| self.rest = rest)
-            .is_some()
+        self.rest.trim_start().strip_prefix(token).map(|rest| self.rest = rest).is_some()
     }
 
     fn expected(&self, what: &str) -> String {
@@ -115,11 +103,7 @@ impl Parser<'_> {
     }
 
     fn any(&mut self) -> Parsed {
-        self.list(
-            "||",
-            |parser| parser.list("&&", Self::operand, Condition::All),
-            Condition::Any,
-        )
+        self.list("||", |parser| parser.list("&&", Self::operand, Condition::All), Condition::Any)
     }
 
     fn list(
@@ -132,11 +116,7 @@ impl Parser<'_> {
         while self.eat(separator) {
             parts.push(part(self)?);
         }
-        Ok(if parts.len() == 1 {
-            parts.remove(0)
-        } else {
-            combine(parts)
-        })
+        Ok(if parts.len() == 1 { parts.remove(0) } else { combine(parts) })
     }
 
     fn operand(&mut self) -> Parsed {
@@ -147,11 +127,7 @@ impl Parser<'_> {
             Ok(Condition::Not(Box::new(self.operand()?)))
         } else if self.eat("(") {
             let inner = self.any()?;
-            if self.eat(")") {
-                Ok(inner)
-            } else {
-                Err(self.expected("`)`"))
-            }
+            if self.eat(")") { Ok(inner) } else { Err(self.expected("`)`")) }
         } else {
             self.name()
         };
@@ -172,9 +148,7 @@ impl Parser<'_> {
             };
             // The expression has at least one character, which may itself be a brace.
             let mut starts = body.char_indices().skip(1).map(|(at, _)| at);
-            let end = starts
-                .find(|&at| body[at..].starts_with("}}"))
-                .ok_or("`{{` has no `}}`")?;
+            let end = starts.find(|&at| body[at..].starts_with("}}")).ok_or("`{{` has no `}}`")?;
             regex += &format!("(?:{})", &body[..end]);
             (rest, is_pattern) = (&body[end + 2..], true);
         }
@@ -184,10 +158,9 @@ impl Parser<'_> {
         }
         self.rest = rest;
         Ok(match is_pattern {
-            true => Condition::Pattern(
-                written,
-                python_regex::compile(&format!("^{regex}$"))?.into(),
-            ),
+            true => {
+                Condition::Pattern(written, python_regex::compile(&format!("^{regex}$"))?.into())
+            }
             false => Condition::Feature(written),
         })
     }

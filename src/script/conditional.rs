@@ -6,12 +6,7 @@ use super::{Condition, Features, MAX_DEPTH};
 #[derive(Debug)]
 pub(crate) enum Piece<'a> {
     Text(&'a str),
-    If {
-        written: &'a str,
-        condition: Condition,
-        then: Vec<Self>,
-        otherwise: Vec<Self>,
-    },
+    If { written: &'a str, condition: Condition, then: Vec<Self>, otherwise: Vec<Self> },
 }
 
 /// Text of a RUN line that its `%if` left out.
@@ -49,27 +44,17 @@ fn pieces<'a>(rest: &mut &'a str, depth: usize) -> Result<Vec<Piece<'a>>, String
             *rest = mark.strip_prefix("%}").unwrap_or(mark);
             return Ok(result);
         }
-        let guarded = mark
-            .strip_prefix("%if ")
-            .ok_or("`%if` must be followed by a space")?;
+        let guarded = mark.strip_prefix("%if ").ok_or("`%if` must be followed by a space")?;
         let (written, body) = guarded.split_once("%{").ok_or("`%if` has no `%{`")?;
         let condition = Condition::parse(written)?;
         *rest = body;
         let then = pieces(rest, depth + 1)?;
         let mut otherwise = Vec::new();
         if let Some(after) = rest.trim_start().strip_prefix("%else") {
-            *rest = after
-                .trim_start()
-                .strip_prefix("%{")
-                .ok_or("`%else` has no `%{`")?;
+            *rest = after.trim_start().strip_prefix("%{").ok_or("`%else` has no `%{`")?;
             otherwise = pieces(rest, depth + 1)?;
         }
-        result.push(Piece::If {
-            written: written.trim(),
-            condition,
-            then,
-            otherwise,
-        });
+        result.push(Piece::If { written: written.trim(), condition, then, otherwise });
     }
 }
 
@@ -79,17 +64,9 @@ pub(crate) fn select(pieces: &[Piece], features: &Features, dropped: &mut Vec<Dr
     for piece in pieces {
         match piece {
             Piece::Text(text) => kept += text,
-            Piece::If {
-                condition,
-                then,
-                otherwise,
-                ..
-            } => {
-                let (taken, left) = if condition.holds(features) {
-                    (then, otherwise)
-                } else {
-                    (otherwise, then)
-                };
+            Piece::If { condition, then, otherwise, .. } => {
+                let (taken, left) =
+                    if condition.holds(features) { (then, otherwise) } else { (otherwise, then) };
                 if !left.is_empty() {
                     dropped.push(Dropped {
                         text: all_text(left),
@@ -106,9 +83,7 @@ pub(crate) fn select(pieces: &[Piece], features: &Features, dropped: &mut Vec<Dr
 fn all_text(pieces: &[Piece]) -> String {
     let text = |piece: &Piece| match piece {
         Piece::Text(text) => (*text).to_owned(),
-        Piece::If {
-            then, otherwise, ..
-        } => format!("{} {}", all_text(then), all_text(otherwise)),
+        Piece::If { then, otherwise, .. } => format!("{} {}", all_text(then), all_text(otherwise)),
     };
     pieces.iter().map(text).collect()
 }

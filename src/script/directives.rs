@@ -78,15 +78,8 @@ impl Script {
         if let Some(step) = script.steps.iter().find(|step| step.text.ends_with('\\')) {
             return Err(unfinished(step.last_line));
         }
-        for step in script
-            .steps
-            .iter()
-            .filter(|step| step.keyword != Keyword::Run)
-        {
-            step.definition().map_err(|message| Error {
-                line: step.line,
-                message,
-            })?;
+        for step in script.steps.iter().filter(|step| step.keyword != Keyword::Run) {
+            step.definition().map_err(|message| Error { line: step.line, message })?;
         }
         let [requires, unsupported, mut xfail] = lists;
         for (_, item) in xfail.iter_mut().filter(|(_, item)| item == "*") {
@@ -98,55 +91,34 @@ impl Script {
     }
 
     pub(crate) fn run_steps(&self) -> impl Iterator<Item = &Step> {
-        self.steps
-            .iter()
-            .filter(|step| step.keyword == Keyword::Run)
+        self.steps.iter().filter(|step| step.keyword == Keyword::Run)
     }
 
     pub(crate) fn guards(&self) -> impl Iterator<Item = &Guard> {
-        self.requires
-            .iter()
-            .chain(&self.unsupported)
-            .chain(&self.xfail)
+        self.requires.iter().chain(&self.unsupported).chain(&self.xfail)
     }
 
     /// Why `REQUIRES:` rules the test out, if it does.
     pub(crate) fn unmet_requirement(&self, features: &Features) -> Option<String> {
-        let guard = self
-            .requires
-            .iter()
-            .find(|guard| !guard.condition.holds(features))?;
+        let guard = self.requires.iter().find(|guard| !guard.condition.holds(features))?;
         Some(format!("REQUIRES: {}", guard.condition.explain(features)))
     }
 
     /// Why `UNSUPPORTED:` rules the test out, if it does.
     pub(crate) fn exclusion(&self, features: &Features) -> Option<String> {
-        let guard = self
-            .unsupported
-            .iter()
-            .find(|guard| guard.condition.holds(features))?;
-        Some(format!(
-            "UNSUPPORTED: {}",
-            guard.condition.explain(features)
-        ))
+        let guard = self.unsupported.iter().find(|guard| guard.condition.holds(features))?;
+        Some(format!("UNSUPPORTED: {}", guard.condition.explain(features)))
     }
 
     pub(crate) fn expects_failure(&self, features: &Features) -> bool {
-        self.xfail
-            .iter()
-            .any(|guard| guard.condition.holds(features))
+        self.xfail.iter().any(|guard| guard.condition.holds(features))
     }
 
     fn add_step(&mut self, keyword: Keyword, line: usize, text: &str) -> Result<(), String> {
         let text = number_lines(text, line);
         let open = |step: &&mut Step| step.keyword == keyword && step.text.ends_with('\\');
         let Some(step) = self.steps.last_mut().filter(open) else {
-            self.steps.push(Step {
-                keyword,
-                line,
-                last_line: line,
-                text,
-            });
+            self.steps.push(Step { keyword, line, last_line: line, text });
             return Ok(());
         };
         step.last_line = line;
@@ -164,10 +136,7 @@ impl Script {
 
     fn set_retries(&mut self, text: &str) -> Result<(), String> {
         let not_a_count = |_| format!("ALLOW_RETRIES takes a count, not `{}`", text.trim());
-        match self
-            .retries
-            .replace(text.trim().parse().map_err(not_a_count)?)
-        {
+        match self.retries.replace(text.trim().parse().map_err(not_a_count)?) {
             Some(_) => Err("a test can have only one ALLOW_RETRIES".into()),
             None => Ok(()),
         }
@@ -177,19 +146,12 @@ impl Script {
 impl Step {
     /// The name and the value of a `DEFINE:` or `REDEFINE:`.
     pub(super) fn definition(&self) -> Result<(&str, &str), String> {
-        let (name, value) = self
-            .text
-            .split_once('=')
-            .ok_or("a definition needs an `=`")?;
+        let (name, value) = self.text.split_once('=').ok_or("a definition needs an `=`")?;
         let name = name.trim();
-        let well_formed = name
-            .strip_prefix("%{")
-            .and_then(|name| name.strip_suffix('}'))
-            .is_some_and(|inner| {
+        let well_formed =
+            name.strip_prefix("%{").and_then(|name| name.strip_suffix('}')).is_some_and(|inner| {
                 inner.starts_with(|c: char| c.is_ascii_alphabetic() || c == '_')
-                    && inner
-                        .chars()
-                        .all(|c| c.is_ascii_alphanumeric() || "-_:".contains(c))
+                    && inner.chars().all(|c| c.is_ascii_alphanumeric() || "-_:".contains(c))
             });
         if !well_formed {
             return Err(format!(
@@ -202,15 +164,10 @@ impl Step {
 
 /// Adds the comma-separated items of one line to a list whose last item may be continued.
 fn add_items(list: &mut Vec<(usize, String)>, line: usize, text: &str) -> Result<(), String> {
-    let mut items = text
-        .split(',')
-        .map(str::trim)
-        .filter(|item| !item.is_empty());
+    let mut items = text.split(',').map(str::trim).filter(|item| !item.is_empty());
     if let Some((_, open)) = list.last_mut().filter(|(_, item)| item.ends_with('\\')) {
         open.pop();
-        *open += items
-            .next()
-            .ok_or("the continuation of a condition is empty")?;
+        *open += items.next().ok_or("the continuation of a condition is empty")?;
     }
     list.extend(items.map(|item| (line, item.to_owned())));
     Ok(())
@@ -226,10 +183,7 @@ fn guards(items: Vec<(usize, String)>) -> Result<Vec<Guard>, Error> {
 }
 
 fn unfinished(line: usize) -> Error {
-    Error {
-        line,
-        message: "this ends with `\\`, but no directive of its kind continues it".into(),
-    }
+    Error { line, message: "this ends with `\\`, but no directive of its kind continues it".into() }
 }
 
 /// Fills in `%(line)`, `%(line+N)` and `%(line-N)`.

@@ -45,10 +45,7 @@ impl Script {
                 Keyword::Run => expander.run_line(step).map(|line| lines.push(line)),
                 Keyword::Define | Keyword::Redefine => expander.define(step),
             }
-            .map_err(|message| Error {
-                line: step.line,
-                message,
-            })?;
+            .map_err(|message| Error { line: step.line, message })?;
         }
         Ok(lines)
     }
@@ -74,11 +71,7 @@ impl Expander<'_> {
     fn run_line(&self, step: &Step) -> Result<RunLine, String> {
         let mut dropped = Vec::new();
         let mut template = self.round(&step.text, &mut dropped)?;
-        if let Some(limit) = self
-            .expansion
-            .recursion_limit
-            .map(|limit| limit.min(MAX_ROUNDS))
-        {
+        if let Some(limit) = self.expansion.recursion_limit.map(|limit| limit.min(MAX_ROUNDS)) {
             let mut previous = step.text.trim().to_owned();
             for round in 0.. {
                 if template == previous {
@@ -104,11 +97,8 @@ impl Expander<'_> {
     fn round(&self, text: &str, dropped: &mut Vec<Dropped>) -> Result<String, String> {
         let text = text.replace("%%", PERCENT);
         let known = dropped.len();
-        let kept = conditional::select(
-            &conditional::parse(&text)?,
-            self.expansion.features,
-            dropped,
-        );
+        let kept =
+            conditional::select(&conditional::parse(&text)?, self.expansion.features, dropped);
         for Dropped { text, .. } in &mut dropped[known..] {
             // lit never substitutes this text, so a fault in it is no fault of the test.
             if let Ok(substituted) = self.substitute(text) {
@@ -133,9 +123,8 @@ impl Expander<'_> {
         let (name, value) = step.definition()?;
         let definition = Cow::Owned(Substitution::text(name, value));
         let is_builtin = self.expansion.paths.lookup(name).is_some();
-        let clashes: Vec<_> = (0..self.named.len())
-            .filter(|&at| self.named[at].pattern.contains(name))
-            .collect();
+        let clashes: Vec<_> =
+            (0..self.named.len()).filter(|&at| self.named[at].pattern.contains(name)).collect();
         match (step.keyword, &clashes[..]) {
             (Keyword::Define, []) if !is_builtin => self.named.insert(0, definition),
             (Keyword::Define, _) => {
@@ -145,9 +134,7 @@ impl Expander<'_> {
             (_, []) => return Err(format!("`{name}` is not defined yet; use DEFINE")),
             (_, &[at]) if self.named[at].pattern == name => self.named[at] = definition,
             _ => {
-                return Err(format!(
-                    "`{name}` is part of another substitution's pattern"
-                ));
+                return Err(format!("`{name}` is part of another substitution's pattern"));
             }
         }
         Ok(())

@@ -31,9 +31,7 @@ pub(crate) struct Error {
 
 impl Error {
     pub(crate) fn in_test(self, file: &Path, contents: &[u8]) -> Diagnostic {
-        Diagnostic::error(self.message)
-            .at(file, self.line)
-            .quoting(contents)
+        Diagnostic::error(self.message).at(file, self.line).quoting(contents)
     }
 }
 

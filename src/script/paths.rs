@@ -56,18 +56,11 @@ impl Paths<'_> {
             // What `%T` becomes in the suite of a lit that still has it.
             "folder of t" => word(self.temp_stem.parent()?),
             "t:stem" => word(self.temp_stem.file_name()?),
-            _ => match name
-                .split_once(':')
-                .map(|(path, form)| (path.as_bytes(), form))?
-            {
+            _ => match name.split_once(':').map(|(path, form)| (path.as_bytes(), form))? {
                 ([letter] | [b'/', letter], "real") => word(real(&self.path(*letter)?)),
                 ([b'/', letter], "regex_replacement") => {
                     let path = self.path(*letter)?;
-                    word(
-                        path.to_string_lossy()
-                            .replace('@', r"\@")
-                            .replace('&', r"\&"),
-                    )
+                    word(path.to_string_lossy().replace('@', r"\@").replace('&', r"\&"))
                 }
                 _ => return None,
             },
@@ -78,11 +71,7 @@ impl Paths<'_> {
         match letter {
             b's' => Some(self.source.to_owned()),
             b'S' | b'p' => self.source.parent().map(Path::to_owned),
-            b't' => Some(
-                [self.temp_stem.as_os_str(), ".tmp".as_ref()]
-                    .join(OsStr::new(""))
-                    .into(),
-            ),
+            b't' => Some([self.temp_stem.as_os_str(), ".tmp".as_ref()].join(OsStr::new("")).into()),
             _ => None,
         }
     }
@@ -94,9 +83,8 @@ fn word(path: impl AsRef<OsStr>) -> String {
 
 /// Resolves links in a path whose last parts need not exist yet.
 fn real(path: &Path) -> PathBuf {
-    path.canonicalize()
-        .unwrap_or_else(|_| match (path.parent(), path.file_name()) {
-            (Some(parent), Some(name)) => real(parent).join(name),
-            _ => path.to_owned(),
-        })
+    path.canonicalize().unwrap_or_else(|_| match (path.parent(), path.file_name()) {
+        (Some(parent), Some(name)) => real(parent).join(name),
+        _ => path.to_owned(),
+    })
 }

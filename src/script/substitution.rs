@@ -31,11 +31,7 @@ impl Substitution {
         uses_groups: bool,
     ) -> Result<Self, String> {
         let needle = python_regex::needle(pattern)?;
-        Ok(Self {
-            needle,
-            uses_groups,
-            ..Self::text(pattern, replacement)
-        })
+        Ok(Self { needle, uses_groups, ..Self::text(pattern, replacement) })
     }
 
     pub(crate) fn text(name: &str, replacement: &str) -> Self {
@@ -43,10 +39,7 @@ impl Substitution {
             pattern: name.to_owned(),
             replacement: replacement.to_owned(),
             uses_groups: false,
-            needle: Needle {
-                text: name.to_owned(),
-                is_whole: true,
-            },
+            needle: Needle { text: name.to_owned(), is_whole: true },
             regex: Arc::default(),
         }
     }
@@ -60,10 +53,7 @@ impl Substitution {
             self.check_growth(line, line.matches(&self.needle.text).count())?;
             return Ok(Some(line.replace(&self.needle.text, &self.replacement)));
         }
-        let regex = self
-            .regex
-            .get_or_init(|| python_regex::compile(&self.pattern))
-            .as_ref()?;
+        let regex = self.regex.get_or_init(|| python_regex::compile(&self.pattern)).as_ref()?;
         self.check_growth(line, regex.find_iter(line).map_while(Result::ok).count())?;
         let replaced = if self.uses_groups {
             regex.try_replacen(line, 0, python_regex::replacement(&self.replacement))
@@ -73,10 +63,7 @@ impl Substitution {
         match replaced {
             Ok(Cow::Borrowed(_)) => Ok(None),
             Ok(Cow::Owned(line)) => Ok(Some(line)),
-            Err(error) => Err(format!(
-                "cannot match the substitution `{}`: {error}",
-                self.pattern
-            )),
+            Err(error) => Err(format!("cannot match the substitution `{}`: {error}", self.pattern)),
         }
     }
 
@@ -89,16 +76,9 @@ impl Substitution {
 }
 
 pub(super) fn check_length(line: &str, name: &str) -> Result<(), String> {
-    if line.len() > MAX_LINE {
-        Err(too_long(name))
-    } else {
-        Ok(())
-    }
+    if line.len() > MAX_LINE { Err(too_long(name)) } else { Ok(()) }
 }
 
 fn too_long(name: &str) -> String {
-    format!(
-        "substituting `{name}` makes this line longer than the limit of {} MiB",
-        MAX_LINE >> 20
-    )
+    format!("substituting `{name}` makes this line longer than the limit of {} MiB", MAX_LINE >> 20)
 }

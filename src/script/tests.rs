@@ -13,19 +13,13 @@ fn expand_with(text: &str, names: &str, limit: Option<usize>) -> Result<Vec<RunL
         features: &features(names),
         substitutions: &[llc],
         recursion_limit: limit,
-        paths: Paths {
-            source: "/src/a.ll".as_ref(),
-            temp_stem: "/out/Output/a.ll".as_ref(),
-        },
+        paths: Paths { source: "/src/a.ll".as_ref(), temp_stem: "/out/Output/a.ll".as_ref() },
     })
 }
 
 fn commands(text: &str, names: &str) -> Vec<String> {
     let lines = expand_with(text, names, None).unwrap();
-    lines
-        .iter()
-        .map(|line| restore(&line.command).into_owned())
-        .collect()
+    lines.iter().map(|line| restore(&line.command).into_owned()).collect()
 }
 
 #[test]
@@ -47,14 +41,8 @@ fn nested_conditionals_say_what_they_dropped() {
     assert_eq!(commands(text, "a b"), ["x z"]);
     assert_eq!(commands(text, "a c1"), ["/bin/llc z"]);
     let dropped = &expand_with(text, "a", None).unwrap()[0].dropped;
-    let reasons: Vec<_> = dropped
-        .iter()
-        .map(|part| (&*part.text, &*part.because))
-        .collect();
-    assert_eq!(
-        reasons,
-        [("x", "`b` is false"), ("/bin/llc", "`{{c.}}` is false")]
-    );
+    let reasons: Vec<_> = dropped.iter().map(|part| (&*part.text, &*part.because)).collect();
+    assert_eq!(reasons, [("x", "`b` is false"), ("/bin/llc", "`{{c.}}` is false")]);
 }
 
 #[test]
@@ -67,9 +55,8 @@ fn a_definition_sees_only_earlier_ones_unless_recursion_is_on() {
 
 #[test]
 fn faults_name_their_line() {
-    let doubling: String = (1..40)
-        .map(|n| format!("DEFINE: %{{a{n}}} = %{{a{0}}}%{{a{0}}}\n", n - 1))
-        .collect();
+    let doubling: String =
+        (1..40).map(|n| format!("DEFINE: %{{a{n}}} = %{{a{0}}}%{{a{0}}}\n", n - 1)).collect();
     for (text, line, cause) in [
         ("\nRUN: a \\", 2, "no directive of its kind"),
         ("RUN: a\nREQUIRES: a &&", 2, "expected a feature"),
@@ -78,45 +65,23 @@ fn faults_name_their_line() {
         ("REDEFINE: %{a} = 1", 1, "not defined yet"),
         ("DEFINE: %{pathsep} = 1", 1, "already defined"),
         ("DEFINE: %a = 1", 1, "no substitution name"),
-        (
-            "DEFINE: %{a} = x%{a}\nRUN: %{a}",
-            2,
-            "not ended after 9 rounds",
-        ),
+        ("DEFINE: %{a} = x%{a}\nRUN: %{a}", 2, "not ended after 9 rounds"),
         (&format!("{doubling}RUN: %{{a39}}"), 40, "limit of 4 MiB"),
-        (
-            &format!("RUN: {}", "%if a %{".repeat(5000)),
-            1,
-            "more than 100 deep",
-        ),
-        (
-            &format!("XFAIL: {}", "(!".repeat(5000)),
-            1,
-            "more than 100 deep",
-        ),
+        (&format!("RUN: {}", "%if a %{".repeat(5000)), 1, "more than 100 deep"),
+        (&format!("XFAIL: {}", "(!".repeat(5000)), 1, "more than 100 deep"),
     ] {
         let error = expand_with(text, "", Some(9)).unwrap_err();
-        assert!(
-            error.line == line && error.message.contains(cause),
-            "{error:?}"
-        );
+        assert!(error.line == line && error.message.contains(cause), "{error:?}");
     }
 }
 
 /// A condition's text with its value when exactly `a` and `b-1.0` are true.
 fn condition() -> impl Strategy<Value = (String, bool)> {
-    let names = [
-        ("a", true),
-        ("b-1.0", true),
-        ("c", false),
-        ("b-{{1.*}}", true),
-        ("{{b}}", false),
-    ];
+    let names = [("a", true), ("b-1.0", true), ("c", false), ("b-{{1.*}}", true), ("{{b}}", false)];
     let name = prop::sample::select(names.to_vec()).prop_map(|(name, value)| (name.into(), value));
     name.prop_recursive(4, 24, 3, |part| {
         prop_oneof![
-            part.clone()
-                .prop_map(|(text, value)| (format!("!({text})"), !value)),
+            part.clone().prop_map(|(text, value)| (format!("!({text})"), !value)),
             [part.clone(), part.clone(), part].prop_map(|[(a, x), (b, y), (c, z)]| {
                 (format!("({a}) || ({b})&&({c})"), x || y && z)
             }),

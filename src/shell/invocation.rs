@@ -31,13 +31,9 @@ impl Invocation {
 
     /// The process that this stands for.
     pub(crate) fn command(&self) -> Result<Command, Abort> {
-        let in_cwd = self
-            .name
-            .starts_with('.')
-            .then(|| self.cwd.join(&self.name));
-        let program = in_cwd
-            .filter(|path| path.is_file())
-            .or_else(|| locate(&self.name, &self.search_env));
+        let in_cwd = self.name.starts_with('.').then(|| self.cwd.join(&self.name));
+        let program =
+            in_cwd.filter(|path| path.is_file()).or_else(|| locate(&self.name, &self.search_env));
         let Some(program) = program else {
             return Err(Abort::Fail(Diagnostic::error(format!(
                 "command not found: `{}`",
@@ -61,39 +57,22 @@ impl Invocation {
 pub(crate) fn locate(name: &str, env: &Environment) -> Option<PathBuf> {
     let path = env.get(OsStr::new("PATH")).filter(|path| !path.is_empty());
     let folders = std::env::split_paths(path.map_or(OsStr::new("/bin:/usr/bin"), |path| path));
-    let found = folders
-        .map(|folder| folder.join(name))
-        .find(|file| file.is_file())?;
+    let found = folders.map(|folder| folder.join(name)).find(|file| file.is_file())?;
     std::path::absolute(found).ok()
 }
 
 /// The files that a word's glob matches, absolute and sorted; otherwise the word itself.
 pub(super) fn expand(word: &Word, cwd: &Path) -> Vec<String> {
-    let mut matches: Vec<_> = word
-        .glob
-        .iter()
-        .flat_map(|pattern| matches(pattern, cwd))
-        .collect();
+    let mut matches: Vec<_> = word.glob.iter().flat_map(|pattern| matches(pattern, cwd)).collect();
     matches.sort();
-    if matches.is_empty() {
-        vec![word.text.clone()]
-    } else {
-        matches
-    }
+    if matches.is_empty() { vec![word.text.clone()] } else { matches }
 }
 
 /// Goes part by part. The `glob` crate's own walk panics on a name that is not UTF-8.
 fn matches(pattern: &str, cwd: &Path) -> Vec<String> {
-    let start = if pattern.starts_with('/') {
-        "/".as_ref()
-    } else {
-        cwd
-    };
+    let start = if pattern.starts_with('/') { "/".as_ref() } else { cwd };
     let step = |folders: Vec<PathBuf>, part| {
-        folders
-            .iter()
-            .flat_map(|folder| entries(folder, part))
-            .collect()
+        folders.iter().flat_map(|folder| entries(folder, part)).collect()
     };
     (pattern.split('/').fold(vec![start.to_owned()], step).iter())
         .filter(|path| path.symlink_metadata().is_ok())

@@ -36,11 +36,8 @@ pub(super) fn tokens(line: &str) -> Result<Vec<Token>, String> {
         } else {
             let word = word(&mut rest)?;
             let is_number = word.text.bytes().all(|byte| byte.is_ascii_digit());
-            let descriptor = word
-                .text
-                .parse()
-                .ok()
-                .filter(|_| is_number && rest.starts_with(['<', '>']));
+            let descriptor =
+                word.text.parse().ok().filter(|_| is_number && rest.starts_with(['<', '>']));
             match descriptor.and_then(|_| take(&mut rest, &REDIRECTS)) {
                 Some(operator) => Token::Redirect(descriptor, operator),
                 None => Token::Word(word),
@@ -52,9 +49,7 @@ pub(super) fn tokens(line: &str) -> Result<Vec<Token>, String> {
 }
 
 fn take(rest: &mut &str, operators: &[&'static str]) -> Option<&'static str> {
-    let operator = operators
-        .iter()
-        .find(|&operator| rest.starts_with(operator))?;
+    let operator = operators.iter().find(|&operator| rest.starts_with(operator))?;
     *rest = &rest[operator.len()..];
     Some(operator)
 }
@@ -97,10 +92,7 @@ fn word(rest: &mut &str) -> Result<Word, String> {
         ));
     }
     let glob = is_glob.then(|| glob_pattern(&text));
-    Ok(Word {
-        text: verbatim::restore(&text).into_owned(),
-        glob,
-    })
+    Ok(Word { text: verbatim::restore(&text).into_owned(), glob })
 }
 
 /// Reads up to and including the closing quote.

@@ -45,11 +45,8 @@ pub(super) fn run<T: Tools>(
         negations.push(stage.negation);
         let targets = redirect::open(simple, &session.cwd)?;
         let reader = simples.get(at + 1).filter(|_| targets.stdout.is_none());
-        let neighbours = Neighbours {
-            stage: simple,
-            reader,
-            negated: stage.negation != Negation::None,
-        };
+        let neighbours =
+            Neighbours { stage: simple, reader, negated: stage.negation != Negation::None };
         let invocation = stage.invocation(session);
         let program = match builtins::program(&invocation, session.dialect) {
             Some(program) => program,
@@ -77,10 +74,8 @@ pub(super) fn run<T: Tools>(
     let mut printed = captures.into_iter().map(Capture::into_bytes);
     let record = |((finished, simple), negation): ((Finished<_>, &Simple), Negation)| {
         let (exit, evidence) = finished.map_err(|error| cannot_run(simple, session, &error))?;
-        let (stdout, stderr) = (
-            printed.next().unwrap_or_default(),
-            printed.next().unwrap_or_default(),
-        );
+        let (stdout, stderr) =
+            (printed.next().unwrap_or_default(), printed.next().unwrap_or_default());
         Ok(Record {
             stage: simple.clone(),
             exit,
@@ -90,12 +85,7 @@ pub(super) fn run<T: Tools>(
             evidence,
         })
     };
-    finished
-        .into_iter()
-        .zip(simples)
-        .zip(negations)
-        .map(record)
-        .collect()
+    finished.into_iter().zip(simples).zip(negations).map(record).collect()
 }
 
 fn in_memory<E>(
@@ -119,12 +109,7 @@ fn in_memory<E>(
             Stderr::WithStdout => None,
             Stderr::Piped => spare,
         };
-        let finished = program.run(&mut Streams {
-            group,
-            stdin,
-            stdout,
-            stderr,
-        });
+        let finished = program.run(&mut Streams { group, stdin, stdout, stderr });
         if at < last {
             piped = onward.into_bytes();
         } else {
@@ -147,11 +132,8 @@ fn with_pipes<E: Send>(
     let mut wired = Vec::new();
     let (mut piped, _) = pipe()?;
     for (at, Ready { program, targets }) in stages.into_iter().enumerate() {
-        let (next, onward) = if at < last {
-            pipe()?
-        } else {
-            (piped.try_clone()?, collector.pipe(2 * at)?)
-        };
+        let (next, onward) =
+            if at < last { pipe()? } else { (piped.try_clone()?, collector.pipe(2 * at)?) };
         let unread = std::mem::replace(&mut piped, next);
         let stdin = Source::File(targets.stdin.map_or_else(|| unread.try_clone(), Ok)?);
         let (stdout, spare) = match targets.stdout {
@@ -164,12 +146,8 @@ fn with_pipes<E: Send>(
             Stderr::WithStdout => None,
             Stderr::Piped => spare,
         };
-        let streams = Streams {
-            group,
-            stdin,
-            stdout: Sink::File(stdout),
-            stderr: stderr.map(Sink::File),
-        };
+        let streams =
+            Streams { group, stdin, stdout: Sink::File(stdout), stderr: stderr.map(Sink::File) };
         // The collector waits for this to close, so it wakes when a stage without output ends.
         let running = collector.pipe(2 * at + 1)?;
         wired.push((program, streams, unread, running));
@@ -189,19 +167,14 @@ fn with_pipes<E: Send>(
                 drop((streams, running));
                 // lit reads what a stage left unread, so only an endless writer sees a closed pipe.
                 // An error here means that the test was stopped, which the caller sees too.
-                let _ = Interruptible {
-                    file: &unread,
-                    group,
-                }
-                .drain(MAX_INPUT, || all_done(&done[..at]));
+                let _ = Interruptible { file: &unread, group }
+                    .drain(MAX_INPUT, || all_done(&done[..at]));
                 finished
             })?);
         }
         let all_closed = collector.collect(captures, group, linger, || all_done(&done))?;
         let join = |thread: std::thread::ScopedJoinHandle<_>| {
-            thread
-                .join()
-                .unwrap_or_else(|panic| std::panic::resume_unwind(panic))
+            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
         };
         Ok((threads.into_iter().map(join).collect(), all_closed))
     })
@@ -219,10 +192,7 @@ fn no_resources(error: io::Error) -> Abort {
 fn cannot_run(stage: &Simple, session: &Session, error: &io::Error) -> Abort {
     let cause = match session.cwd.is_dir() {
         true => describe(error),
-        false => format!(
-            "the working folder {} does not exist",
-            session.cwd.display()
-        ),
+        false => format!("the working folder {} does not exist", session.cwd.display()),
     };
     Abort::fail(format!("cannot run `{}`: {cause}", stage.words[0].text))
 }

@@ -10,15 +10,7 @@ const BASH_WORDS: &str = ". : alias bg bind break builtin caller case cd command
     time times trap type typeset ulimit umask unalias unset until wait while";
 
 /// Programs that read all their input if they pass. Under bash, the writer to any other may die of SIGPIPE.
-const READERS: [&str; 7] = [
-    "FileCheck",
-    "count",
-    "llc",
-    "opt",
-    "ptxas",
-    "llvm-as",
-    "llvm-dis",
-];
+const READERS: [&str; 7] = ["FileCheck", "count", "llc", "opt", "ptxas", "llvm-as", "llvm-dis"];
 
 /// Whether `text` passes or fails under bash just as here, in [`super::Dialect::Bash`].
 /// In doubt the answer is no.
@@ -31,18 +23,12 @@ pub(crate) fn means_the_same_in_bash(text: &str, pipefail: bool) -> bool {
             && stages[1..].iter().all(|stage| {
                 READERS.contains(&stage.tool())
                     && stage.command().len() == stage.words.len()
-                    && stage
-                        .redirects
-                        .iter()
-                        .all(|redirect| redirect.operator != "<")
+                    && stage.redirects.iter().all(|redirect| redirect.operator != "<")
             })
     };
     has_plain_characters(text)
         && Line::parse(text).is_ok_and(|line| {
-            line.pipelines
-                .iter()
-                .zip(0..)
-                .all(|(pipeline, at)| is_plain(pipeline, at))
+            line.pipelines.iter().zip(0..).all(|(pipeline, at)| is_plain(pipeline, at))
         })
 }
 
@@ -61,10 +47,7 @@ fn has_plain_characters(text: &str) -> bool {
         }
     });
     // A quoted number before `>` is a descriptor to lit and a word to bash.
-    all_plain
-        && !["'>", "\">", "%{readfile:"]
-            .iter()
-            .any(|odd| text.contains(odd))
+    all_plain && !["'>", "\">", "%{readfile:"].iter().any(|odd| text.contains(odd))
 }
 
 fn is_plain_stage(stage: &Simple) -> bool {
@@ -75,16 +58,10 @@ fn is_plain_stage(stage: &Simple) -> bool {
         && !name.ends_with(".sh")
         && (!name.contains('/') || name.starts_with(['/', '.']));
     let is_odd_echo = name == "echo"
-        && stage
-            .words
-            .iter()
-            .any(|word| word.text.contains('\\') || word.text.starts_with("--"));
+        && stage.words.iter().any(|word| word.text.contains('\\') || word.text.starts_with("--"));
     let mut streams = Vec::new();
     let plain_redirects = stage.redirects.iter().all(|redirect| {
-        let target = redirect
-            .target
-            .as_ref()
-            .map_or("", |word| word.text.as_str());
+        let target = redirect.target.as_ref().map_or("", |word| word.text.as_str());
         let stream = match (redirect.descriptor, redirect.operator, target) {
             (_, _, "") => return false,
             (_, _, device) if device.starts_with("/dev/") && device != "/dev/null" => return false,

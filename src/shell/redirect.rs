@@ -51,9 +51,7 @@ pub(super) fn open(stage: &Simple, cwd: &Path) -> Result<Targets, Abort> {
             _ => {
                 let error =
                     Diagnostic::error(format!("this shell has no redirection `{redirect}`"));
-                return Err(Abort::Fail(
-                    error.help("it has <, >, >>, 2>, 2>>, 2>&1 and &>"),
-                ));
+                return Err(Abort::Fail(error.help("it has <, >, >>, 2>, 2>>, 2>&1 and &>")));
             }
         }
     }
@@ -67,11 +65,7 @@ pub(super) fn open(stage: &Simple, cwd: &Path) -> Result<Targets, Abort> {
         Wanted::Standard(1) => Stderr::Piped,
         other => file(other)?.map_or(Stderr::Own, Stderr::File),
     };
-    Ok(Targets {
-        stdin,
-        stdout,
-        stderr,
-    })
+    Ok(Targets { stdin, stdout, stderr })
 }
 
 /// A file that two redirections of a pipeline open in the same way. When a stage of such a
@@ -82,35 +76,23 @@ pub(super) fn opened_twice(stages: &[Simple]) -> Option<&str> {
         redirects.filter(|redirect| (redirect.descriptor, redirect.operator) != (Some(2), ">&"));
     let mut seen = HashSet::new();
     let mut opened = files.filter_map(|redirect| {
-        Some((
-            &*redirect.target.as_ref()?.text,
-            redirect.operator.trim_matches('&'),
-        ))
+        Some((&*redirect.target.as_ref()?.text, redirect.operator.trim_matches('&')))
     });
-    opened
-        .find(|&file| !seen.insert(file))
-        .map(|(name, _)| name)
+    opened.find(|&file| !seen.insert(file)).map(|(name, _)| name)
 }
 
 fn open_file(redirect: &Redirect, cwd: &Path) -> Result<File, Abort> {
     let Some(word) = &redirect.target else {
-        return Err(Abort::unresolved(format!(
-            "expected a file after `{redirect}`"
-        )));
+        return Err(Abort::unresolved(format!("expected a file after `{redirect}`")));
     };
     let [name] = &expand(word, cwd)[..] else {
-        return Err(Abort::fail(format!(
-            "`{redirect}` matches more than one file"
-        )));
+        return Err(Abort::fail(format!("`{redirect}` matches more than one file")));
     };
     let path = cwd.join(name);
     let (verb, opened) = match redirect.operator {
         "<" if path.is_dir() => ("read", Err(std::io::ErrorKind::IsADirectory.into())),
         "<" => ("read", File::open(&path)),
-        ">>" => (
-            "write",
-            OpenOptions::new().append(true).create(true).open(&path),
-        ),
+        ">>" => ("write", OpenOptions::new().append(true).create(true).open(&path)),
         _ => ("write", File::create(&path)),
     };
     opened.map_err(|error| Abort::Unresolved(Diagnostic::io(verb, &path, &error)))

@@ -65,14 +65,7 @@ pub(crate) struct Record<E> {
 impl<E> Record<E> {
     /// The record of a command that the shell carried out itself.
     pub(super) fn internal(stage: &Simple, exit: Exit, stdout: Vec<u8>, stderr: Vec<u8>) -> Self {
-        Self {
-            stage: stage.clone(),
-            exit,
-            passed: exit.success(),
-            stdout,
-            stderr,
-            evidence: None,
-        }
+        Self { stage: stage.clone(), exit, passed: exit.success(), stdout, stderr, evidence: None }
     }
 }
 
@@ -108,11 +101,8 @@ impl Session {
         group: &Group,
         linger: Duration,
     ) -> Transcript<T::Evidence> {
-        let mut transcript = Transcript {
-            passed: Ok(true),
-            pipelines: Vec::new(),
-            notes: Vec::new(),
-        };
+        let mut transcript =
+            Transcript { passed: Ok(true), pipelines: Vec::new(), notes: Vec::new() };
         if line.pipelines.iter().any(|&(operator, _)| operator == "&") {
             let error = Diagnostic::error("this shell has no `&`").help("write `sh -c '... &'`");
             transcript.passed = Err(Abort::Fail(error));
@@ -143,9 +133,9 @@ impl Session {
         if let Some(file) = redirect::opened_twice(stages).filter(|_| self.dialect == Dialect::Lit)
         {
             let error = Diagnostic::error(format!("`{}` {}", failed.stage, failed.exit));
-            return Err(Abort::Unresolved(error.note(format!(
-                "lit cannot report that in a pipeline that opens {file} twice"
-            ))));
+            return Err(Abort::Unresolved(
+                error.note(format!("lit cannot report that in a pipeline that opens {file} twice")),
+            ));
         }
         Ok(!self.pipefail && records.last().is_some_and(|record| record.passed))
     }

@@ -49,18 +49,12 @@ impl<'a, E> Program<'a, E> {
     }
 
     pub(crate) fn piped(body: impl FnOnce(&mut Streams) -> io::Result<Exit> + Send + 'a) -> Self {
-        Self {
-            needs_pipes: true,
-            ..Self::builtin(body)
-        }
+        Self { needs_pipes: true, ..Self::builtin(body) }
     }
 
     /// A builtin whose output is small, or no larger than its input.
     pub(crate) fn builtin(body: impl FnOnce(&mut Streams) -> io::Result<Exit> + Send + 'a) -> Self {
-        Self {
-            needs_pipes: false,
-            body: Box::new(move |streams| Ok((body(streams)?, None))),
-        }
+        Self { needs_pipes: false, body: Box::new(move |streams| Ok((body(streams)?, None))) }
     }
 
     /// A stage that is stopped counts as killed, as it is by lit, whatever status it leaves with.
@@ -131,51 +125,27 @@ impl Stage {
         }
         words.drain(..words.len() - rest.len());
         if prefix.iter().any(|word| word.text == "--crash") {
-            return Ok(Self {
-                words,
-                negation: Negation::None,
-                env,
-                crash_prefix: prefix,
-            });
+            return Ok(Self { words, negation: Negation::None, env, crash_prefix: prefix });
         }
         let negation = match &prefix[..] {
             [word] if word.text == "not" => Negation::Not,
             odd if odd.len() % 2 == 1 => Negation::Invert,
             _ => Negation::None,
         };
-        Ok(Self {
-            words,
-            negation,
-            env,
-            crash_prefix: Vec::new(),
-        })
+        Ok(Self { words, negation, env, crash_prefix: Vec::new() })
     }
 
     pub(super) fn invocation(self, session: &Session) -> Invocation {
-        let mut words = self
-            .crash_prefix
-            .iter()
-            .chain(&self.words)
-            .map(|word| expand(word, &session.cwd));
+        let mut words =
+            self.crash_prefix.iter().chain(&self.words).map(|word| expand(word, &session.cwd));
         // Only the first match of a glob names the program; lit drops the others.
-        let name = words
-            .next()
-            .and_then(|names| names.into_iter().next())
-            .unwrap_or_default();
+        let name = words.next().and_then(|names| names.into_iter().next()).unwrap_or_default();
         let args = words.flatten().collect();
         // lit's `env` starts from a shell without limits.
-        let limits = if self.env.is_some() {
-            Vec::new()
-        } else {
-            session.limits.clone()
-        };
+        let limits = if self.env.is_some() { Vec::new() } else { session.limits.clone() };
         let env = self.env.map_or_else(|| session.env.clone(), Arc::new);
-        let search_env = if env.contains_key(OsStr::new("PATH")) {
-            &env
-        } else {
-            &session.env
-        }
-        .clone();
+        let search_env =
+            if env.contains_key(OsStr::new("PATH")) { &env } else { &session.env }.clone();
         Invocation {
             name,
             args,
@@ -208,13 +178,9 @@ pub(super) fn assign<'a>(env: &mut Environment, words: &'a [Word]) -> Result<&'a
 /// The text of an argument of `command`, where lit cannot cope with a wildcard.
 pub(super) fn literal<'a>(word: &'a Word, command: &str) -> Result<&'a str, Abort> {
     if word.glob.is_some() {
-        let message = format!(
-            "`{command}` takes no unquoted wildcard in this shell: `{}`",
-            word.text
-        );
-        return Err(Abort::Unresolved(
-            Diagnostic::error(message).help("put the word in quotes"),
-        ));
+        let message =
+            format!("`{command}` takes no unquoted wildcard in this shell: `{}`", word.text);
+        return Err(Abort::Unresolved(Diagnostic::error(message).help("put the word in quotes")));
     }
     Ok(&word.text)
 }

@@ -34,10 +34,7 @@ impl Streams<'_> {
     pub(crate) fn stdin(&mut self) -> Box<dyn Read + '_> {
         match &mut self.stdin {
             Source::Memory(bytes) => Box::new(bytes),
-            Source::File(file) => Box::new(Interruptible {
-                file,
-                group: self.group,
-            }),
+            Source::File(file) => Box::new(Interruptible { file, group: self.group }),
         }
     }
 
@@ -51,11 +48,7 @@ impl Streams<'_> {
 
     /// Reads a file that a builtin's arguments name.
     pub(crate) fn read(&mut self, path: &Path) -> io::Result<Vec<u8>> {
-        if is_stdin(path) {
-            self.read_stdin()
-        } else {
-            read_file(&open(path)?, self.group)
-        }
+        if is_stdin(path) { self.read_stdin() } else { read_file(&open(path)?, self.group) }
     }
 
     pub(crate) fn print(&mut self, bytes: &[u8]) -> io::Result<()> {
@@ -63,16 +56,12 @@ impl Streams<'_> {
     }
 
     pub(crate) fn eprint(&mut self, bytes: &[u8]) -> io::Result<()> {
-        self.stderr
-            .as_mut()
-            .unwrap_or(&mut self.stdout)
-            .write(bytes, self.group)
+        self.stderr.as_mut().unwrap_or(&mut self.stdout).write(bytes, self.group)
     }
 
     /// Prints a builtin's complaint and gives the status that goes with it.
     pub(crate) fn complain(&mut self, message: impl std::fmt::Display) -> io::Result<Exit> {
-        self.eprint(format!("{message}\n").as_bytes())
-            .map(|()| Exit::FAILURE)
+        self.eprint(format!("{message}\n").as_bytes()).map(|()| Exit::FAILURE)
     }
 
     /// Prints what a process printed elsewhere.
@@ -88,24 +77,18 @@ impl Streams<'_> {
 
     /// Runs a process on these streams. Only a program that `needs_pipes` may.
     pub(crate) fn run(&self, command: &Command) -> io::Result<Exit> {
-        match (
-            &self.stdin,
-            &self.stdout,
-            self.stderr.as_ref().unwrap_or(&self.stdout),
-        ) {
-            (Source::File(stdin), Sink::File(stdout), Sink::File(stderr)) => self
-                .group
-                .run(command, [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()]),
+        match (&self.stdin, &self.stdout, self.stderr.as_ref().unwrap_or(&self.stdout)) {
+            (Source::File(stdin), Sink::File(stdout), Sink::File(stderr)) => {
+                self.group.run(command, [stdin.as_fd(), stdout.as_fd(), stderr.as_fd()])
+            }
             _ => Err(io::Error::other("a process cannot use streams in memory")),
         }
     }
 
     /// Runs a process on these streams, but with `input` in place of standard input.
     pub(crate) fn run_on(&mut self, command: &Command, input: &[u8]) -> io::Result<Exit> {
-        let original = std::mem::replace(
-            &mut self.stdin,
-            Source::File(crate::process::file_of(input)?),
-        );
+        let original =
+            std::mem::replace(&mut self.stdin, Source::File(crate::process::file_of(input)?));
         let exit = self.run(command);
         self.stdin = original;
         exit
@@ -123,17 +106,12 @@ impl Sink<'_> {
 
 /// In-process, these names would open ptxlit's standard input and not the stage's.
 pub(super) fn is_stdin(path: &Path) -> bool {
-    ["/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"]
-        .iter()
-        .any(|name| path == Path::new(name))
+    ["/dev/stdin", "/dev/fd/0", "/proc/self/fd/0"].iter().any(|name| path == Path::new(name))
 }
 
 /// Does not wait for the writer of a named pipe, since nothing could stop that. Reading does.
 pub(super) fn open(path: &Path) -> io::Result<File> {
-    File::options()
-        .read(true)
-        .custom_flags(libc::O_NONBLOCK)
-        .open(path)
+    File::options().read(true).custom_flags(libc::O_NONBLOCK).open(path)
 }
 
 fn read_file(file: &File, group: &Group) -> io::Result<Vec<u8>> {
@@ -153,9 +131,6 @@ fn read_all(reader: impl Read, expected: u64) -> io::Result<Vec<u8>> {
             return Ok(bytes);
         }
     }
-    let message = format!(
-        "the input is larger than the limit of {} GiB",
-        MAX_INPUT >> 30
-    );
+    let message = format!("the input is larger than the limit of {} GiB", MAX_INPUT >> 30);
     Err(io::Error::new(io::ErrorKind::FileTooLarge, message))
 }

@@ -57,10 +57,7 @@ fn simple(
         Some(Token::Word(word)) if word.text.is_empty() => {
             return Err("a command's name is empty".into());
         }
-        Some(Token::Word(word)) => Simple {
-            words: vec![word],
-            redirects: Vec::new(),
-        },
+        Some(Token::Word(word)) => Simple { words: vec![word], redirects: Vec::new() },
         Some(Token::Control(operator) | Token::Redirect(_, operator)) => {
             return Err(format!("expected a command before `{operator}`"));
         }
@@ -79,11 +76,7 @@ fn simple(
                     }
                     Some(_) => None,
                 };
-                simple.redirects.push(Redirect {
-                    descriptor,
-                    operator,
-                    target,
-                });
+                simple.redirects.push(Redirect { descriptor, operator, target });
             }
         }
     }
@@ -101,18 +94,13 @@ impl Simple {
 
     /// The file that `<` names.
     pub(crate) fn input_file(&self) -> Option<&str> {
-        let redirect = self
-            .redirects
-            .iter()
-            .rfind(|redirect| redirect.operator == "<")?;
+        let redirect = self.redirects.iter().rfind(|redirect| redirect.operator == "<")?;
         redirect.target.as_ref().map(|word| word.text.as_str())
     }
 
     /// The file name of the program, without its folder.
     pub(crate) fn tool(&self) -> &str {
-        self.command()
-            .first()
-            .map_or("", |word| file_name(&word.text))
+        self.command().first().map_or("", |word| file_name(&word.text))
     }
 }
 
@@ -131,18 +119,10 @@ impl fmt::Display for Word {
 
 impl fmt::Display for Redirect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.descriptor
-            .iter()
-            .try_for_each(|descriptor| write!(f, "{descriptor}"))?;
+        self.descriptor.iter().try_for_each(|descriptor| write!(f, "{descriptor}"))?;
         f.write_str(self.operator)?;
-        let gap = if self.operator.ends_with('&') {
-            ""
-        } else {
-            " "
-        };
-        self.target
-            .iter()
-            .try_for_each(|target| write!(f, "{gap}{target}"))
+        let gap = if self.operator.ends_with('&') { "" } else { " " };
+        self.target.iter().try_for_each(|target| write!(f, "{gap}{target}"))
     }
 }
 
@@ -152,8 +132,6 @@ impl fmt::Display for Simple {
         for (at, word) in self.words.iter().enumerate() {
             write!(f, "{}{word}", if at == 0 { "" } else { " " })?;
         }
-        self.redirects
-            .iter()
-            .try_for_each(|redirect| write!(f, " {redirect}"))
+        self.redirects.iter().try_for_each(|redirect| write!(f, " {redirect}"))
     }
 }

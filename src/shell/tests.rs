@@ -5,10 +5,7 @@ use crate::process::quote;
 
 fn words(text: &str) -> Vec<String> {
     let line = Line::parse(text).unwrap();
-    line.stages()
-        .flat_map(|stage| &stage.words)
-        .map(|word| word.text.clone())
-        .collect()
+    line.stages().flat_map(|stage| &stage.words).map(|word| word.text.clone()).collect()
 }
 
 #[test]
@@ -24,30 +21,23 @@ fn operators_need_no_spaces() {
     let line = Line::parse("a<in 2>&1|b x2>>out&&c;d").unwrap();
     let shown: Vec<_> = line.stages().map(Simple::to_string).collect();
     assert_eq!(shown, ["a < in 2>&1", "b x2 >> out", "c", "d"]);
-    let operators: Vec<_> = line
-        .pipelines
-        .iter()
-        .map(|&(operator, _)| operator)
-        .collect();
+    let operators: Vec<_> = line.pipelines.iter().map(|&(operator, _)| operator).collect();
     assert_eq!(operators, [";", "&&", ";"]);
 }
 
 #[test]
 fn malformed_lines() {
-    for text in [
-        "| a", "a |", "a ;", "a >", "> a", "'' a", "a x*'*'", "a 'b | c", "a \"b", "a b\\",
-    ] {
+    for text in ["| a", "a |", "a ;", "a >", "> a", "'' a", "a x*'*'", "a 'b | c", "a \"b", "a b\\"]
+    {
         assert!(Line::parse(text).is_err(), "{text}");
     }
 }
 
 #[test]
 fn only_plain_lines_stand_in_for_bash() {
-    for text in [
-        "llc < a.ll -O2 2>&1 | FileCheck a.ll -DX='$y'",
-        "rm -rf t && not opt a > /dev/null",
-        "",
-    ] {
+    for text in
+        ["llc < a.ll -O2 2>&1 | FileCheck a.ll -DX='$y'", "rm -rf t && not opt a > /dev/null", ""]
+    {
         assert!(means_the_same_in_bash(text, true), "{text}");
     }
     let different = [

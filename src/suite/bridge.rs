@@ -66,11 +66,7 @@ pub(super) struct Bridge<'a> {
 
 impl<'a> Bridge<'a> {
     pub(super) fn new(options: &'a Options) -> Self {
-        Self {
-            options,
-            python: None,
-            remarks: Vec::new(),
-        }
+        Self { options, python: None, remarks: Vec::new() }
     }
 
     /// Evaluates the main or site configuration of a suite.
@@ -82,11 +78,8 @@ impl<'a> Bridge<'a> {
     /// Hands Python a configuration that ptxlit made, so that the local one in `file` can build on it.
     pub(super) fn adopt(&mut self, suite: &Suite, config: &Config, file: &Path) -> Result<usize> {
         let llc = suite.llc.clone().unwrap_or_default();
-        let substitutions = config
-            .vocabulary
-            .substitutions
-            .iter()
-            .map(|it| (&it.pattern, &it.replacement));
+        let substitutions =
+            config.vocabulary.substitutions.iter().map(|it| (&it.pattern, &it.replacement));
         let environment = config
             .environment
             .iter()
@@ -105,8 +98,7 @@ impl<'a> Bridge<'a> {
             "host_triple": llc.default_triple,
         });
         let request = self.with_settings(json!({ "call": "plain", "fields": fields }), file);
-        self.call(file, request)
-            .map(|evaluated: Evaluated| evaluated.id)
+        self.call(file, request).map(|evaluated: Evaluated| evaluated.id)
     }
 
     pub(super) fn local(&mut self, parent: usize, file: &Path) -> Result<Evaluated> {
@@ -130,22 +122,14 @@ impl<'a> Bridge<'a> {
 
     fn with_settings(&self, mut request: Value, file: &Path) -> Value {
         let text = |path: &Path| path.to_string_lossy().into_owned();
-        let params = self
-            .options
-            .params
-            .iter()
-            .map(|param| param.split_once('=').unwrap_or((param, "")));
+        let params =
+            self.options.params.iter().map(|param| param.split_once('=').unwrap_or((param, "")));
         // pip and pipx put a package in the `lib` beside the `bin` of its command.
-        let commands = std::env::current_exe()
-            .into_iter()
-            .chain(which::which("lit"));
+        let commands = std::env::current_exe().into_iter().chain(which::which("lit"));
         let prefixes = commands
             .filter_map(|command| command.canonicalize().ok()?.ancestors().nth(2).map(text));
         request["prefixes"] = prefixes.collect();
-        request["package"] = lit_files::checkouts_package(file)
-            .as_deref()
-            .map(text)
-            .into();
+        request["package"] = lit_files::checkouts_package(file).as_deref().map(text).into();
         request["settings"] = json!({
             "path": self.options.tool_folders.iter().map(|folder| text(folder)).collect::<Vec<_>>(),
             "params": params.collect::<BTreeMap<_, _>>(),
@@ -163,9 +147,7 @@ impl<'a> Bridge<'a> {
                 failed("there is no python3").help("install Python 3, or name it in PTXLIT_PYTHON")
             );
         };
-        let line = self
-            .exchange(&python, &request)
-            .map_err(|error| failed(&describe(&error)))?;
+        let line = self.exchange(&python, &request).map_err(|error| failed(&describe(&error)))?;
         let Answer { reply, printed } = serde_json::from_str(&line)
             .map_err(|error| failed(&format!("a setting has the wrong type: {error}")))?;
         let printed = printed.trim();
@@ -185,15 +167,12 @@ impl<'a> Bridge<'a> {
             none => none.insert(start(python)?),
         };
         let mut line = String::new();
-        let sent = socket
-            .get_mut()
-            .write_all(format!("{request}\n").as_bytes());
+        let sent = socket.get_mut().write_all(format!("{request}\n").as_bytes());
         match sent.and_then(|()| socket.read_line(&mut line)) {
             Ok(1..) => Ok(line),
-            _ => Err(io::Error::other(format!(
-                "{} did not start, or ended early",
-                python.display()
-            ))),
+            _ => {
+                Err(io::Error::other(format!("{} did not start, or ended early", python.display())))
+            }
         }
     }
 }
@@ -202,10 +181,7 @@ impl<'a> Bridge<'a> {
 fn remark(line: &str) -> Diagnostic {
     let level = |(label, level)| Some(Diagnostic::new(level, line.split_once(label)?.1));
     let levels = [(": warning: ", Level::Warning), (": note: ", Level::Note)];
-    levels
-        .into_iter()
-        .find_map(level)
-        .unwrap_or_else(|| Diagnostic::new(Level::Note, line))
+    levels.into_iter().find_map(level).unwrap_or_else(|| Diagnostic::new(Level::Note, line))
 }
 
 fn start(python: &Path) -> io::Result<(BufReader<UnixStream>, JoinHandle<()>)> {
@@ -213,10 +189,8 @@ fn start(python: &Path) -> io::Result<(BufReader<UnixStream>, JoinHandle<()>)> {
     let command = Command::new(python).args(["-B", "-c", LAUNCHER, include_str!("bridge.py")]);
     let waiter = std::thread::Builder::new().spawn(move || {
         // However it ends, the socket closes, and the request that was waiting reports that.
-        let _ = Group::default().run(
-            &command,
-            [theirs.as_fd(), io::stderr().as_fd(), io::stderr().as_fd()],
-        );
+        let _ = Group::default()
+            .run(&command, [theirs.as_fd(), io::stderr().as_fd(), io::stderr().as_fd()]);
     })?;
     Ok((BufReader::new(ours), waiter))
 }
@@ -255,11 +229,8 @@ impl Evaluated {
             None => Substitution::regex(pattern, text, *uses_groups)
                 .map_err(|cause| Diagnostic::error(cause).in_file(file)),
         };
-        let mut environment: Environment = self
-            .environment
-            .iter()
-            .map(|(name, value)| (name.into(), value.into()))
-            .collect();
+        let mut environment: Environment =
+            self.environment.iter().map(|(name, value)| (name.into(), value.into())).collect();
         environment.extend(options.environment.clone());
         Ok(Config {
             suffixes: self.suffixes.clone(),

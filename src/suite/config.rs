@@ -99,10 +99,7 @@ impl Config {
     pub(crate) fn is_test(&self, file_name: &str) -> bool {
         !file_name.starts_with('.')
             && !self.excludes.contains(file_name)
-            && self
-                .suffixes
-                .iter()
-                .any(|suffix| file_name.ends_with(suffix))
+            && self.suffixes.iter().any(|suffix| file_name.ends_with(suffix))
     }
 
     /// The executable that a RUN line starting with `word` would run.
@@ -111,10 +108,7 @@ impl Config {
         for substitution in &self.vocabulary.substitutions {
             text = substitution.apply(&text).ok()?.unwrap_or(text);
         }
-        locate(
-            &Line::parse(&text).ok()?.stages().next()?.words[0].text,
-            &self.environment,
-        )
+        locate(&Line::parse(&text).ok()?.stages().next()?.words[0].text, &self.environment)
     }
 }
 
@@ -136,29 +130,18 @@ impl Vocabulary {
             let defines_ptxas = |substitution: &Substitution| {
                 let mut uses = [" %ptxas ", " %ptxas-verify "].into_iter();
                 substitution.pattern.contains("ptxas")
-                    && uses.any(|text| {
-                        substitution
-                            .apply(text)
-                            .is_ok_and(|changed| changed.is_some())
-                    })
+                    && uses
+                        .any(|text| substitution.apply(text).is_ok_and(|changed| changed.is_some()))
             };
-            result
-                .substitutions
-                .retain(|substitution| !defines_ptxas(substitution));
-            result
-                .features
-                .retain(|name| name != "ptxas" && !name.starts_with("ptxas-"));
+            result.substitutions.retain(|substitution| !defines_ptxas(substitution));
+            result.features.retain(|name| name != "ptxas" && !name.starts_with("ptxas-"));
         }
         if let Some(ptxas) = ptxas {
             let path = protect(&ptxas.path.to_string_lossy());
             let verify = format!("{path} {}", ptxas.verify_arguments(suite.llvm_major()));
             result.features.extend(ptxas.features());
-            result
-                .substitutions
-                .push(Substitution::text("%ptxas-verify", &verify));
-            result
-                .substitutions
-                .push(Substitution::text("%ptxas", &path));
+            result.substitutions.push(Substitution::text("%ptxas-verify", &verify));
+            result.substitutions.push(Substitution::text("%ptxas", &path));
         }
         result
     }

@@ -27,21 +27,10 @@ pub(super) fn config(settings: &Settings, options: &Options) -> Result<(Config, 
     let environment = environment(settings, options)?;
     let python = python(&environment).unwrap_or_else(|| "python3".into());
     let mut substitutions = settings.substitutions.clone();
-    substitutions.push(Substitution::text(
-        "%python",
-        &protect(&python.to_string_lossy()),
-    ));
+    substitutions.push(Substitution::text("%python", &protect(&python.to_string_lossy())));
     let mut config = Config {
-        suffixes: settings
-            .suffixes
-            .clone()
-            .unwrap_or_else(|| SUFFIXES.map(String::from).into()),
-        excludes: settings
-            .excludes
-            .iter()
-            .cloned()
-            .chain(["Inputs".into()])
-            .collect(),
+        suffixes: settings.suffixes.clone().unwrap_or_else(|| SUFFIXES.map(String::from).into()),
+        excludes: settings.excludes.iter().cloned().chain(["Inputs".into()]).collect(),
         vocabulary: Vocabulary {
             features: settings.features.iter().cloned().collect(),
             substitutions,
@@ -53,10 +42,7 @@ pub(super) fn config(settings: &Settings, options: &Options) -> Result<(Config, 
         ..Config::default()
     };
     let llc = Llc::find(&config, options)?;
-    config
-        .vocabulary
-        .features
-        .extend(llc.iter().flat_map(Llc::features));
+    config.vocabulary.features.extend(llc.iter().flat_map(Llc::features));
     Ok((config, llc))
 }
 
@@ -70,12 +56,8 @@ pub(super) fn python(environment: &Environment) -> Option<PathBuf> {
 }
 
 fn environment(settings: &Settings, options: &Options) -> Result<Environment> {
-    let inherit = |name: &str| {
-        Some((
-            name.into(),
-            env::var_os(name).filter(|value| !value.is_empty())?,
-        ))
-    };
+    let inherit =
+        |name: &str| Some((name.into(), env::var_os(name).filter(|value| !value.is_empty())?));
     let mut environment: Environment = INHERITED.split(' ').filter_map(inherit).collect();
     let system_path = env::var_os("PATH").unwrap_or_default();
     let folders = options
@@ -88,12 +70,8 @@ fn environment(settings: &Settings, options: &Options) -> Result<Environment> {
         .map_err(|_| Diagnostic::error("a tool folder's name has a `:`, which PATH cannot hold"))?;
     environment.insert("PATH".into(), path);
     environment.insert("LLVM_DISABLE_CRASH_REPORT".into(), "1".into());
-    environment.extend(
-        settings
-            .environment
-            .iter()
-            .map(|(name, value)| (name.into(), value.into())),
-    );
+    environment
+        .extend(settings.environment.iter().map(|(name, value)| (name.into(), value.into())));
     environment.extend(options.environment.clone());
     Ok(environment)
 }

@@ -34,28 +34,17 @@ pub(crate) fn discover(paths: &[PathBuf], options: &Options) -> Result<Discovery
             barren.push(path.display().to_string());
         }
     }
-    let Walk {
-        mut scopes,
-        mut found,
-        ..
-    } = walk;
+    let Walk { mut scopes, mut found, .. } = walk;
     let no_tests = format!("found no tests in {}", barren.join(", "));
     if found.tests.is_empty() {
         return Err(Diagnostic::error(no_tests)
             .help("tests end in .ll, .mir, .ptx or .test, unless the configuration's `suffixes` says otherwise"));
     }
     found.remarks.append(&mut scopes.bridge.remarks);
-    found
-        .remarks
-        .extend((!barren.is_empty()).then(|| Diagnostic::new(Level::Warning, no_tests)));
+    found.remarks.extend((!barren.is_empty()).then(|| Diagnostic::new(Level::Warning, no_tests)));
     found.group_limits = std::mem::take(&mut scopes.group_limits);
     for test in &found.tests {
-        if !found
-            .suites
-            .iter()
-            .rev()
-            .any(|suite| Arc::ptr_eq(suite, &test.suite))
-        {
+        if !found.suites.iter().rev().any(|suite| Arc::ptr_eq(suite, &test.suite)) {
             found.suites.push(test.suite.clone());
         }
     }
@@ -63,9 +52,7 @@ pub(crate) fn discover(paths: &[PathBuf], options: &Options) -> Result<Discovery
         (&a.name, &a.suite.source_root).cmp(&(&b.name, &b.suite.source_root))
     });
     // Two runs of one test would share its `%t`.
-    found
-        .tests
-        .dedup_by(|a, b| a.name == b.name && Arc::ptr_eq(&a.suite, &b.suite));
+    found.tests.dedup_by(|a, b| a.name == b.name && Arc::ptr_eq(&a.suite, &b.suite));
     Ok(found)
 }
 
@@ -90,16 +77,12 @@ impl Walk<'_> {
         let has_run_line = || {
             let script = fs::read(&source).map(|contents| Script::parse(&contents));
             script.is_ok_and(|script| {
-                script
-                    .ok()
-                    .is_none_or(|script| script.run_steps().next().is_some())
+                script.ok().is_none_or(|script| script.run_steps().next().is_some())
             })
         };
         let name = source.file_name().unwrap_or_default().to_string_lossy();
         if scope.config.standalone || scope.config.is_test(&name) || is_native && has_run_line() {
-            self.found
-                .tests
-                .push(self.scopes.test(&scope, below.to_owned())?);
+            self.found.tests.push(self.scopes.test(&scope, below.to_owned())?);
         }
         Ok(())
     }
@@ -111,9 +94,8 @@ impl Walk<'_> {
                 return Ok((folder, scope));
             }
         }
-        let is_folder = fs::metadata(path)
-            .map_err(|error| Diagnostic::io("find", path, &error))?
-            .is_dir();
+        let is_folder =
+            fs::metadata(path).map_err(|error| Diagnostic::io("find", path, &error))?.is_dir();
         let folder = path.parent().filter(|_| !is_folder).unwrap_or(path);
         Ok((folder, self.scopes.native(folder)?))
     }
@@ -128,9 +110,7 @@ impl Walk<'_> {
                 "{} leads back to a folder above it, and is left out",
                 relative(&folder).display()
             );
-            self.found
-                .remarks
-                .push(Diagnostic::new(Level::Warning, message));
+            self.found.remarks.push(Diagnostic::new(Level::Warning, message));
             return Ok(());
         }
         let scope = self.scopes.inside(outer, &folder)?;
@@ -144,9 +124,7 @@ impl Walk<'_> {
             let name = file_name.to_string_lossy();
             if !(kind.is_dir() || kind.is_symlink() && entry.path().is_dir()) {
                 if scope.config.is_test(&name) {
-                    self.found
-                        .tests
-                        .push(self.scopes.test(&scope, below.join(&file_name))?);
+                    self.found.tests.push(self.scopes.test(&scope, below.join(&file_name))?);
                 }
             } else if !IGNORED.contains(&&*name) && !scope.config.excludes.contains(&*name) {
                 self.add_subfolder(&scope, &below.join(&file_name))?;
@@ -162,9 +140,7 @@ impl Walk<'_> {
             nested = self.scopes.configured_at(&exec_root.join(below))?;
         }
         if nested.is_none() {
-            nested = self
-                .scopes
-                .configured_at(&scope.suite.source_root.join(below))?;
+            nested = self.scopes.configured_at(&scope.suite.source_root.join(below))?;
         }
         match nested {
             // A build folder inside the source tree configures the suite that is being walked.

@@ -35,10 +35,7 @@ pub(super) fn root(folder: &Path, options: &Options) -> Option<PathBuf> {
 /// end of the source path: `llvm/test` is its `test`, and `clang/test` its `tools/clang/test`.
 pub(super) fn site_in_build(root: &Path, build: &Path, options: &Options) -> Option<PathBuf> {
     let bases: Vec<_> = root.ancestors().collect();
-    let tails = bases
-        .iter()
-        .rev()
-        .filter_map(|base| root.strip_prefix(base).ok());
+    let tails = bases.iter().rev().filter_map(|base| root.strip_prefix(base).ok());
     tails
         .flat_map(|tail| [build.join(tail), build.join("tools").join(tail)])
         .find_map(|folder| find(&folder, Kind::Site, options))
@@ -49,8 +46,7 @@ pub(super) fn site_in_build(root: &Path, build: &Path, options: &Options) -> Opt
 pub(super) fn is_llvms_own(file: &Path, options: &Options) -> bool {
     let folder = file.parent().unwrap_or(file);
     let names_llvm = |text: String| {
-        text.lines()
-            .any(|line| line.replace('\'', "\"").trim() == "config.name = \"LLVM\"")
+        text.lines().any(|line| line.replace('\'', "\"").trim() == "config.name = \"LLVM\"")
     };
     find(folder, Kind::Site, options).is_none()
         && (folder.ends_with("llvm/test") || std::fs::read_to_string(file).is_ok_and(names_llvm))
@@ -60,16 +56,12 @@ pub(super) fn is_llvms_own(file: &Path, options: &Options) -> bool {
 pub(super) fn checkouts_package(file: &Path) -> Option<PathBuf> {
     let source_of_build = |folder: &Path| {
         let cache = std::fs::read_to_string(folder.join("CMakeCache.txt")).ok()?;
-        let entry = cache
-            .lines()
-            .find(|line| line.starts_with("LLVM_SOURCE_DIR:"))?;
+        let entry = cache.lines().find(|line| line.starts_with("LLVM_SOURCE_DIR:"))?;
         Some(PathBuf::from(entry.split_once('=')?.1))
     };
     file.ancestors()
         .flat_map(|folder| {
-            source_of_build(folder)
-                .into_iter()
-                .chain([folder.to_owned(), folder.join("llvm")])
+            source_of_build(folder).into_iter().chain([folder.to_owned(), folder.join("llvm")])
         })
         .map(|llvm| llvm.join("utils/lit"))
         .find(|folder| folder.join("lit/__init__.py").exists())

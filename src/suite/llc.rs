@@ -60,9 +60,8 @@ impl Llc {
             ..Command::new(&path).args(["--version"])
         };
         let group = Group::default().child(Some(PROBE_TIME));
-        let output = group
-            .output(&command, b"")
-            .map_err(|error| Diagnostic::io("run", &path, &error))?;
+        let output =
+            group.output(&command, b"").map_err(|error| Diagnostic::io("run", &path, &error))?;
         if group.timed_out() {
             let message = format!("`{command}` did not end within {} s", PROBE_TIME.as_secs());
             return Err(
@@ -76,9 +75,7 @@ impl Llc {
     fn parse(text: &str) -> Option<Self> {
         let word_after = |label| text.split_once(label)?.1.split_whitespace().next();
         let version = word_after("LLVM version ")?;
-        let targets = text
-            .split_once("Registered Targets:")
-            .map_or("", |(_, targets)| targets);
+        let targets = text.split_once("Registered Targets:").map_or("", |(_, targets)| targets);
         Some(Self {
             path: PathBuf::new(),
             version: version.into(),
@@ -96,20 +93,15 @@ impl Llc {
     /// `llc`, `llc-N` for its major version and all before, `asserts` and the back ends.
     pub(super) fn features(&self) -> impl Iterator<Item = String> {
         let versions = (1..=self.major.min(999)).map(|major| format!("llc-{major}"));
-        let targets = self
-            .back_ends
-            .iter()
-            .map(|name| format!("{}-registered-target", name.to_lowercase()));
+        let targets =
+            self.back_ends.iter().map(|name| format!("{}-registered-target", name.to_lowercase()));
         let asserts = self.has_assertions.then(|| "asserts".into());
         versions.chain(targets).chain(asserts).chain(["llc".into()])
     }
 }
 
 fn back_end(target: &str) -> String {
-    match BACK_ENDS
-        .iter()
-        .find(|(start, _)| target.starts_with(start))
-    {
+    match BACK_ENDS.iter().find(|(start, _)| target.starts_with(start)) {
         Some((_, name)) => (*name).into(),
         None => target
             .split("32")
@@ -132,9 +124,6 @@ mod tests {
         let features: Vec<_> = Llc::parse(text).unwrap().features().collect();
         let targets = ["msp430", "nvptx", "powerpc", "riscv", "x86"]
             .map(|name| format!("{name}-registered-target"));
-        assert_eq!(
-            features.join(" "),
-            format!("llc-1 llc-2 {} asserts llc", targets.join(" "))
-        );
+        assert_eq!(features.join(" "), format!("llc-1 llc-2 {} asserts llc", targets.join(" ")));
     }
 }

@@ -63,15 +63,12 @@ impl<'a> Scopes<'a> {
                     .help("`--build-dir` names the folder that CMake configured")
             })?;
         }
-        self.once(&file, |scopes| scopes.lit(&file, folder))
-            .map(Some)
+        self.once(&file, |scopes| scopes.lit(&file, folder)).map(Some)
     }
 
     /// The suite rooted at `folder`, with its `ptxlit.toml` if it has one.
     pub(super) fn native(&mut self, folder: &Path) -> Result<Scope> {
-        self.once(folder, |scopes| {
-            scopes.with_defaults(folder, Origin::Native)
-        })
+        self.once(folder, |scopes| scopes.with_defaults(folder, Origin::Native))
     }
 
     fn once(&mut self, key: &Path, load: impl FnOnce(&mut Self) -> Result<Scope>) -> Result<Scope> {
@@ -88,30 +85,15 @@ impl<'a> Scopes<'a> {
         let (config, llc) = defaults::config(&settings, self.options)?;
         let name = match origin {
             Origin::UnbuiltLlvm => "LLVM".into(),
-            _ => settings.name.clone().unwrap_or_else(|| {
-                folder
-                    .file_name()
-                    .unwrap_or_default()
-                    .to_string_lossy()
-                    .into()
-            }),
+            _ => settings
+                .name
+                .clone()
+                .unwrap_or_else(|| folder.file_name().unwrap_or_default().to_string_lossy().into()),
         };
-        let source_root = folder
-            .canonicalize()
-            .map_err(|error| Diagnostic::io("read", folder, &error))?;
-        let suite = Suite {
-            name,
-            home: folder.to_owned(),
-            source_root,
-            origin,
-            llc,
-            settings,
-        };
-        Ok(Scope {
-            suite: suite.into(),
-            config: config.into(),
-            evaluated: None,
-        })
+        let source_root =
+            folder.canonicalize().map_err(|error| Diagnostic::io("read", folder, &error))?;
+        let suite = Suite { name, home: folder.to_owned(), source_root, origin, llc, settings };
+        Ok(Scope { suite: suite.into(), config: config.into(), evaluated: None })
     }
 
     fn lit(&mut self, file: &Path, folder: &Path) -> Result<Scope> {
@@ -130,13 +112,8 @@ impl<'a> Scopes<'a> {
             evaluated => evaluated?,
         };
         let config = evaluated.config(file, None, self.options)?;
-        let here = folder
-            .canonicalize()
-            .map_err(|error| Diagnostic::io("read", folder, &error))?;
-        let source_root = evaluated
-            .source_root
-            .clone()
-            .unwrap_or_else(|| here.clone());
+        let here = folder.canonicalize().map_err(|error| Diagnostic::io("read", folder, &error))?;
+        let source_root = evaluated.source_root.clone().unwrap_or_else(|| here.clone());
         let exec_root = evaluated.exec_root.clone().unwrap_or_else(|| here.clone());
         if file.parent() != Some(folder) && source_root != here {
             let message = format!(
@@ -151,10 +128,7 @@ impl<'a> Scopes<'a> {
         let suite = Suite {
             name: evaluated.name.clone(),
             home: folder.to_owned(),
-            origin: Origin::Lit {
-                exec_root,
-                ptxas: config.program("%ptxas"),
-            },
+            origin: Origin::Lit { exec_root, ptxas: config.program("%ptxas") },
             llc: Llc::find(&config, self.options)?,
             settings: Settings::nearest(&source_root)?,
             source_root,
@@ -188,22 +162,15 @@ impl<'a> Scopes<'a> {
         evaluated: Evaluated,
     ) -> Scope {
         self.group_limits.extend(evaluated.group_limits.clone());
-        Scope {
-            suite,
-            config: config.into(),
-            evaluated: Some(evaluated.into()),
-        }
+        Scope { suite, config: config.into(), evaluated: Some(evaluated.into()) }
     }
 
     pub(super) fn test(&mut self, scope: &Scope, path: PathBuf) -> Result<Test> {
         let parallelism_group = match &scope.evaluated {
             Some(evaluated) if evaluated.group_is_per_test => {
-                self.bridge
-                    .group(evaluated.id, &scope.suite.source_root, &path)?
+                self.bridge.group(evaluated.id, &scope.suite.source_root, &path)?
             }
-            evaluated => evaluated
-                .as_ref()
-                .and_then(|evaluated| evaluated.group.clone()),
+            evaluated => evaluated.as_ref().and_then(|evaluated| evaluated.group.clone()),
         };
         let name = format!("{} :: {}", scope.suite.name, path.display());
         Ok(Test {

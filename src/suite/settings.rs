@@ -58,10 +58,7 @@ pub(crate) struct Lint {
 impl Settings {
     /// The file at or nearest above the absolute `path`, or else the defaults.
     pub(crate) fn nearest(path: &Path) -> Result<Self> {
-        let file = path
-            .ancestors()
-            .map(|folder| folder.join(FILE_NAME))
-            .find(|file| file.exists());
+        let file = path.ancestors().map(|folder| folder.join(FILE_NAME)).find(|file| file.exists());
         file.map_or_else(|| Ok(Self::default()), |file| Self::read(&file))
     }
 
@@ -71,16 +68,8 @@ impl Settings {
         let mut settings: Self =
             toml::from_str(&text).map_err(|error| explain(&error, file, &text))?;
         let folder = file.parent().unwrap_or(file);
-        settings.path = settings
-            .path
-            .iter()
-            .map(|tools| folder.join(tools))
-            .collect();
-        settings.ptxas = settings
-            .ptxas
-            .into_iter()
-            .map(|spec| spec.relative_to(folder))
-            .collect();
+        settings.path = settings.path.iter().map(|tools| folder.join(tools)).collect();
+        settings.ptxas = settings.ptxas.into_iter().map(|spec| spec.relative_to(folder)).collect();
         folder.clone_into(&mut settings.folder);
         Ok(settings)
     }
@@ -93,21 +82,14 @@ impl Settings {
     /// Whether `allow-unverified` lists the test at the absolute `path`, or a folder above it.
     pub(crate) fn allows_unverified(&self, path: &Path) -> bool {
         let below = path.strip_prefix(&self.folder);
-        below.is_ok_and(|below| {
-            below
-                .ancestors()
-                .any(|path| self.allow_unverified.is_match(path))
-        })
+        below.is_ok_and(|below| below.ancestors().any(|path| self.allow_unverified.is_match(path)))
     }
 }
 
 fn explain(error: &toml::de::Error, file: &Path, text: &str) -> Diagnostic {
     // serde says "unknown field `a`, expected one of `b`, `c`".
     let mut names = error.message().split('`').skip(1).step_by(2);
-    let diagnostic = match names
-        .next()
-        .filter(|_| error.message().starts_with("unknown field"))
-    {
+    let diagnostic = match names.next().filter(|_| error.message().starts_with("unknown field")) {
         None => Diagnostic::error(error.message()),
         Some(key) => Diagnostic::error(format!("unknown key `{key}`")).help(
             match nearest(key, names.clone()) {
@@ -117,9 +99,9 @@ fn explain(error: &toml::de::Error, file: &Path, text: &str) -> Diagnostic {
         ),
     };
     match error.span().and_then(|span| text.get(..span.start)) {
-        Some(before) => diagnostic
-            .at(file, 1 + before.matches('\n').count())
-            .quoting(text.as_bytes()),
+        Some(before) => {
+            diagnostic.at(file, 1 + before.matches('\n').count()).quoting(text.as_bytes())
+        }
         None => diagnostic.in_file(file),
     }
 }
@@ -137,9 +119,7 @@ pub(super) fn one_or_more<'de, D: Deserializer<'de>, T: Deserialize<'de>>(
         toml::Value::String(_) => {
             T::deserialize(item).map_err(|error| D::Error::custom(error.message()))
         }
-        other => Err(D::Error::custom(format!(
-            "expected text in quotes, as in \"{other}\""
-        ))),
+        other => Err(D::Error::custom(format!("expected text in quotes, as in \"{other}\""))),
     };
     items.into_iter().map(read).collect()
 }
@@ -156,12 +136,8 @@ pub(super) fn globs<'de, D: Deserializer<'de>>(from: D) -> Read<'de, GlobSet, D>
 }
 
 fn series<'de, D: Deserializer<'de>>(from: D) -> Read<'de, Option<Version>, D> {
-    let series = toml::Value::deserialize(from)?
-        .as_str()
-        .and_then(Version::parse);
-    series
-        .map(Some)
-        .ok_or_else(|| D::Error::custom("expected a release in quotes, as in \"11.8\""))
+    let series = toml::Value::deserialize(from)?.as_str().and_then(Version::parse);
+    series.map(Some).ok_or_else(|| D::Error::custom("expected a release in quotes, as in \"11.8\""))
 }
 
 fn substitutions<'de, D: Deserializer<'de>>(from: D) -> Read<'de, Vec<Substitution>, D> {

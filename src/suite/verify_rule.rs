@@ -41,11 +41,8 @@ impl Settings {
         let Ok(below) = file.strip_prefix(&self.folder) else {
             return Vec::new();
         };
-        let covers = |&index: &usize| {
-            below
-                .ancestors()
-                .any(|path| self.verify[index].files.is_match(path))
-        };
+        let covers =
+            |&index: &usize| below.ancestors().any(|path| self.verify[index].files.is_match(path));
         (0..self.verify.len()).filter(covers).collect()
     }
 
@@ -54,10 +51,8 @@ impl Settings {
         let mut unmatched: Vec<usize> = (0..self.verify.len())
             .filter(|&index| self.verify[index].exclude != Some(true))
             .collect();
-        let mut entries = walkdir::WalkDir::new(&self.folder)
-            .follow_links(true)
-            .into_iter()
-            .flatten();
+        let mut entries =
+            walkdir::WalkDir::new(&self.folder).follow_links(true).into_iter().flatten();
         while !unmatched.is_empty()
             && let Some(entry) = entries.next()
         {
@@ -92,8 +87,5 @@ impl Settings {
 
 fn patterns<'de, D: Deserializer<'de>>(from: D) -> Result<Vec<Regex>, D::Error> {
     let texts: Vec<String> = one_or_more(from)?;
-    texts
-        .iter()
-        .map(|text| Regex::new(text).map_err(D::Error::custom))
-        .collect()
+    texts.iter().map(|text| Regex::new(text).map_err(D::Error::custom)).collect()
 }

@@ -30,12 +30,7 @@ pub(super) struct Checks<'a> {
 
 impl<'a> Checks<'a> {
     pub(super) fn new(runs: &'a [Run], has_gaps: bool) -> Self {
-        Self {
-            runs,
-            has_gaps,
-            used: BTreeSet::new(),
-            conflicts: Vec::new(),
-        }
+        Self { runs, has_gaps, used: BTreeSet::new(), conflicts: Vec::new() }
     }
 
     pub(super) fn owns(&self, prefix: &str) -> bool {
@@ -44,16 +39,12 @@ impl<'a> Checks<'a> {
 
     /// Whether any of the checks handed out so far are for `run`.
     pub(super) fn cover(&self, run: &Run) -> bool {
-        run.prefixes
-            .iter()
-            .any(|prefix| self.used.contains(prefix.as_str()))
+        run.prefixes.iter().any(|prefix| self.used.contains(prefix.as_str()))
     }
 
     /// In alphabetical order.
     pub(super) fn unused_prefixes(&self) -> BTreeSet<&'a str> {
-        self.prefixes()
-            .filter(|prefix| !self.used.contains(prefix))
-            .collect()
+        self.prefixes().filter(|prefix| !self.used.contains(prefix)).collect()
     }
 
     /// The comment lines for one function, without comment signs. Each RUN line gets the first of
@@ -105,10 +96,7 @@ impl<'a> Checks<'a> {
     }
 
     fn prefixes(&self) -> impl Iterator<Item = &'a str> + use<'a> {
-        self.runs
-            .iter()
-            .flat_map(|run| &run.prefixes)
-            .map(String::as_str)
+        self.runs.iter().flat_map(|run| &run.prefixes).map(String::as_str)
     }
 
     fn agreed_body(&self, prefix: &String, name: &str) -> Option<&'a [String]> {
@@ -121,22 +109,11 @@ impl<'a> Checks<'a> {
     fn note_conflict(&mut self, name: &str) {
         let is_unchecked = |run: &&Run| {
             run.functions.bodies.contains_key(name)
-                && run
-                    .prefixes
-                    .iter()
-                    .all(|prefix| self.agreed_body(prefix, name).is_none())
+                && run.prefixes.iter().all(|prefix| self.agreed_body(prefix, name).is_none())
         };
-        let lines: Vec<_> = self
-            .runs
-            .iter()
-            .filter(is_unchecked)
-            .map(|run| run.line)
-            .collect();
+        let lines: Vec<_> = self.runs.iter().filter(is_unchecked).map(|run| run.line).collect();
         if !lines.is_empty() {
-            self.conflicts.push(Conflict {
-                function: name.to_owned(),
-                lines,
-            });
+            self.conflicts.push(Conflict { function: name.to_owned(), lines });
         }
     }
 

@@ -17,13 +17,9 @@ pub(super) struct Functions {
 impl Functions {
     pub(super) fn cut(ptx: &str, filters: &[Filter]) -> Self {
         let mut functions = Self::default();
-        let chunks = ptx
-            .split_inclusive(END)
-            .filter_map(|chunk| chunk.strip_suffix(END));
+        let chunks = ptx.split_inclusive(END).filter_map(|chunk| chunk.strip_suffix(END));
         for (name, body) in chunks.filter_map(definition) {
-            let lines = filtered(body.trim_end().lines(), filters)
-                .into_iter()
-                .map(tidy);
+            let lines = filtered(body.trim_end().lines(), filters).into_iter().map(tidy);
             functions.order.push(name.to_owned());
             functions.bodies.insert(name.to_owned(), lines.collect());
         }
@@ -49,12 +45,8 @@ fn definition(chunk: &str) -> Option<(&str, &str)> {
 /// Splits `.visible .func (result) name(rest`. A declaration has its `(` on the next line.
 fn signature(text: &str) -> Option<(&str, &str)> {
     const OPENINGS: [&str; 5] = [".visible ", ".weak ", ".extern ", ".func ", ".entry "];
-    let opening = |text| {
-        OPENINGS
-            .iter()
-            .find_map(|word| str::strip_prefix(text, word))
-            .map(str::trim_start)
-    };
+    let opening =
+        |text| OPENINGS.iter().find_map(|word| str::strip_prefix(text, word)).map(str::trim_start);
     let mut rest = std::iter::successors(opening(text), |&text| opening(text)).last()?;
     if rest.starts_with('(') {
         rest = rest.split_once(')')?.1.trim_start();
@@ -69,14 +61,9 @@ fn filtered<'a>(lines: impl Iterator<Item = &'a str>, filters: &[Filter]) -> Vec
     let mut kept = Vec::new();
     for line in lines {
         let matches = |filter: &&Filter| filter.regex.is_match(line).unwrap_or(false);
-        let (stops, others): (Vec<_>, Vec<_>) = filters
-            .iter()
-            .filter(matches)
-            .partition(|filter| filter.effect == Effect::Stop);
-        if others
-            .first()
-            .map_or(keeps_by_default, |filter| filter.effect == Effect::Keep)
-        {
+        let (stops, others): (Vec<_>, Vec<_>) =
+            filters.iter().filter(matches).partition(|filter| filter.effect == Effect::Stop);
+        if others.first().map_or(keeps_by_default, |filter| filter.effect == Effect::Keep) {
             kept.push(line);
         }
         if !stops.is_empty() {
@@ -152,10 +139,7 @@ mod tests {
             Functions::cut(PTX, &filters.iter().map(filter).collect::<Vec<_>>()).bodies["scale"]
                 .join("|")
         };
-        assert_eq!(
-            body(&[(Effect::Drop, "mov"), (Effect::Keep, ";")]),
-            "  ret;"
-        );
+        assert_eq!(body(&[(Effect::Drop, "mov"), (Effect::Keep, ";")]), "  ret;");
         assert_eq!(body(&[(Effect::Stop, "mov")]), "{|  mov.b32 %r1, 2;");
     }
 

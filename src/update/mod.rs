@@ -75,9 +75,7 @@ impl Source {
         let mut options = Options::default();
         match note {
             Some((note::SCRIPT, text, line)) => {
-                options
-                    .read(text)
-                    .map_err(|message| malformed(script::Error { line, message }))?;
+                options.read(text).map_err(|message| malformed(script::Error { line, message }))?;
             }
             Some((other, ..)) => return self.leave(&format!("its checks come from {other}")),
             None if self.contents.contains_str("NOTE: Do not autogenerate") => {
@@ -113,12 +111,9 @@ impl Source {
             return self.leave("it has no checks yet; `--new` starts them");
         }
 
-        let filters = options.filters().map_err(|message| {
-            malformed(script::Error {
-                line: note_line,
-                message,
-            })
-        })?;
+        let filters = options
+            .filters()
+            .map_err(|message| malformed(script::Error { line: note_line, message }))?;
         let mut runs = Vec::new();
         for (call, filecheck) in checkers {
             let ptx = workshop.input(&commands, call, None).map_err(|error| {
@@ -151,10 +146,7 @@ impl Source {
         let new = rewritten.text;
         Ok(match new == self.contents {
             true => Outcome::Current,
-            false => Outcome::Stale {
-                old: self.contents,
-                new,
-            },
+            false => Outcome::Stale { old: self.contents, new },
         })
     }
 
@@ -175,12 +167,8 @@ impl Source {
         let mut checkers: Vec<_> = commands.calls().filter_map(checker).collect();
         // LLVM's script reads no substitutions, so beside lines that it reads, others are hand-written.
         let is_spelled_out = |(call, _): &(Call, _)| {
-            let programs = call
-                .command
-                .step
-                .text
-                .rsplit('|')
-                .map(|stage| stage.split_whitespace().next());
+            let programs =
+                call.command.step.text.rsplit('|').map(|stage| stage.split_whitespace().next());
             matches!(programs.take(2).collect::<Vec<_>>()[..], [Some("FileCheck"), Some(llc)] if llc == "llc" || llc == tool)
         };
         if checkers.iter().any(is_spelled_out) {

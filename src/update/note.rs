@@ -62,9 +62,7 @@ pub(super) struct Options(Vec<(&'static str, String)>);
 /// The name of the script that `line` credits, if it is a generator's note.
 pub(super) fn generator(line: &[u8]) -> Option<&str> {
     let is_opening = |c| matches!(c, ';' | '#' | '/' | ' ' | '\u{feff}');
-    let credit = line
-        .trim_start_with(is_opening)
-        .strip_prefix(MARK.as_bytes())?;
+    let credit = line.trim_start_with(is_opening).strip_prefix(MARK.as_bytes())?;
     credit.fields().next()?.to_str().ok()?.rsplit('/').next()
 }
 
@@ -79,15 +77,12 @@ impl Options {
             return Ok(());
         };
         // Python splits these words, and gives the three characters no meaning.
-        let text = ["$", "`", "#"]
-            .iter()
-            .fold(text.to_str_lossy().into_owned(), |text, special| {
+        let text =
+            ["$", "`", "#"].iter().fold(text.to_str_lossy().into_owned(), |text, special| {
                 text.replace(special, &verbatim::protect(special))
             });
         let words = shlex::split(text.trim()).ok_or("a quote in UTC_ARGS is not closed")?;
-        let mut words = words
-            .iter()
-            .map(|word| verbatim::restore(word).into_owned());
+        let mut words = words.iter().map(|word| verbatim::restore(word).into_owned());
         while let Some(word) = words.next() {
             let (given, attached) = match word.split_once('=') {
                 Some((name, value)) => (name, Some(value.to_owned())),
@@ -102,9 +97,7 @@ impl Options {
                     .ok_or_else(|| format!("`{name}` needs a value"))?,
             };
             if name == "--version" && !matches!(value.parse(), Ok(1..=NEWEST_VERSION)) {
-                return Err(format!(
-                    "ptxlit writes versions 1 to {NEWEST_VERSION}, not `{value}`"
-                ));
+                return Err(format!("ptxlit writes versions 1 to {NEWEST_VERSION}, not `{value}`"));
             }
             match kind {
                 Kind::Undoes(other) => self.0.retain(|(set, _)| *set != other),
@@ -120,10 +113,7 @@ impl Options {
 
     pub(super) fn value(&self, name: &str) -> Option<&str> {
         debug_assert!(OPTIONS.iter().any(|(known, _)| *known == name));
-        self.0
-            .iter()
-            .find(|(set, _)| *set == name)
-            .map(|(_, value)| value.as_str())
+        self.0.iter().find(|(set, _)| *set == name).map(|(_, value)| value.as_str())
     }
 
     pub(super) fn has(&self, name: &str) -> bool {
@@ -162,10 +152,7 @@ impl Options {
 }
 
 fn position(name: &str) -> usize {
-    OPTIONS
-        .iter()
-        .position(|(known, _)| *known == name)
-        .unwrap_or_default()
+    OPTIONS.iter().position(|(known, _)| *known == name).unwrap_or_default()
 }
 
 /// Escapes only what would not be read back otherwise.
@@ -201,26 +188,13 @@ mod tests {
             note.ends_with(r#".py UTC_ARGS: --function f --filter-out "\$L" --filter "ld""#),
             "{note}"
         );
-        assert!(
-            read("UTC_ARGS: --version 1")
-                .unwrap()
-                .note()
-                .ends_with(".py")
-        );
+        assert!(read("UTC_ARGS: --version 1").unwrap().note().ends_with(".py"));
     }
 
     #[test]
     fn what_would_change_the_format_is_refused() {
-        for arguments in [
-            "--version 7",
-            "--version",
-            "--replace-value-regex x",
-            "--filter 'a",
-        ] {
-            assert!(
-                read(&format!("UTC_ARGS: {arguments}")).is_err(),
-                "{arguments}"
-            );
+        for arguments in ["--version 7", "--version", "--replace-value-regex x", "--filter 'a"] {
+            assert!(read(&format!("UTC_ARGS: {arguments}")).is_err(), "{arguments}");
         }
     }
 

@@ -18,9 +18,7 @@ pub(super) fn of(
         let mut prefixes = run.prefixes.iter();
         prefixes.any(|prefix| rewritten.replaced.contains(prefix.as_str()))
     };
-    let idle = runs
-        .iter()
-        .find(|run| !checks.cover(run) && (is_new || had_checks(run)));
+    let idle = runs.iter().find(|run| !checks.cover(run) && (is_new || had_checks(run)));
     conflicts(&checks.conflicts)
         .or_else(|| idle.map(|run| (run.line, checks_nothing(run))))
         .or_else(|| rewritten.loss.map(|(line, loss)| (line, lost(loss))))
@@ -44,9 +42,8 @@ fn conflicts(conflicts: &[Conflict]) -> Option<(usize, Diagnostic)> {
     ))
     .help("give each a prefix of its own as well, as in `--check-prefixes=CHECK,SM80`");
     if !others.is_empty() {
-        let names: Vec<_> = (others.iter().take(MAX_NAMES))
-            .map(|other| format!("`{}`", other.function))
-            .collect();
+        let names: Vec<_> =
+            (others.iter().take(MAX_NAMES)).map(|other| format!("`{}`", other.function)).collect();
         let more = match others.len() > MAX_NAMES {
             true => " and more",
             false => "",

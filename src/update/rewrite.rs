@@ -26,14 +26,8 @@ pub(super) struct Syntax {
 }
 
 impl Syntax {
-    const IR: Self = Self {
-        outer: ";",
-        inner: ";",
-    };
-    const MIR: Self = Self {
-        outer: "#",
-        inner: "  ;",
-    };
+    const IR: Self = Self { outer: ";", inner: ";" };
+    const MIR: Self = Self { outer: "#", inner: "  ;" };
 
     /// `None` for a file in which these comments would do harm, such as a Python generator.
     pub(super) fn of(path: &Path, run_line: &[u8]) -> Option<Self> {
@@ -79,10 +73,7 @@ pub(super) fn rewrite<'a>(
     checks: &mut Checks,
 ) -> Result<Rewritten<'a>, script::Error> {
     let (mark, contents) = files::split_byte_order_mark(contents);
-    let mut out = Writer {
-        text: mark.to_vec(),
-        ending: files::line_ending(contents),
-    };
+    let mut out = Writer { text: mark.to_vec(), ending: files::line_ending(contents) };
     out.comment(syntax.outer, &options.note());
     let footer = format!("{0}{0} {FOOTER}", syntax.outer);
     let checks_go_last = options.has("--include-generated-funcs");
@@ -96,10 +87,7 @@ pub(super) fn rewrite<'a>(
         } else if line.starts_with(footer.as_bytes()) {
             break;
         }
-        current.read(line).map_err(|message| script::Error {
-            line: number,
-            message,
-        })?;
+        current.read(line).map_err(|message| script::Error { line: number, message })?;
         if current.has("--disable") {
             out.keep(whole);
             continue;
@@ -114,20 +102,14 @@ pub(super) fn rewrite<'a>(
             }
             let fresh = checks.of_function(name);
             out.comments(syntax.inner, &fresh);
-            place = Place::Body {
-                name,
-                has_fresh_checks: !fresh.is_empty(),
-            };
+            place = Place::Body { name, has_fresh_checks: !fresh.is_empty() };
         }
         let is_generated_part = checks_go_last || matches!(place, Place::Body { .. });
         if let Some((prefix, suffix)) = old_check.filter(|_| is_generated_part) {
             replaced.insert(prefix);
             let lost = match place {
                 _ if HAND_WRITTEN_SUFFIXES.contains(&suffix) => Some(Loss::HandWrittenCheck),
-                Place::Body {
-                    name,
-                    has_fresh_checks: false,
-                } => Some(Loss::ChecksOf(name)),
+                Place::Body { name, has_fresh_checks: false } => Some(Loss::ChecksOf(name)),
                 _ => None,
             };
             loss = loss.or(lost.map(|lost| (number, lost)));
@@ -160,11 +142,7 @@ pub(super) fn rewrite<'a>(
             out.comment(syntax.outer, &format!("{prefix}: {ANYTHING}"));
         }
     }
-    Ok(Rewritten {
-        text: out.text,
-        replaced,
-        loss,
-    })
+    Ok(Rewritten { text: out.text, replaced, loss })
 }
 
 struct Writer {
@@ -175,11 +153,7 @@ struct Writer {
 impl Writer {
     fn comment(&mut self, sign: &str, text: &str) {
         let gap = if text.is_empty() { "" } else { " " };
-        self.text.extend(
-            [sign, gap, text, self.ending]
-                .iter()
-                .flat_map(|part| part.bytes()),
-        );
+        self.text.extend([sign, gap, text, self.ending].iter().flat_map(|part| part.bytes()));
     }
 
     fn comments(&mut self, sign: &str, texts: &[String]) {
@@ -188,11 +162,7 @@ impl Writer {
 
     /// Copies a line with its own ending, but without the blanks before that.
     fn keep(&mut self, line: &[u8]) {
-        let ending = if line.ends_with(b"\n") {
-            files::line_ending(line)
-        } else {
-            self.ending
-        };
+        let ending = if line.ends_with(b"\n") { files::line_ending(line) } else { self.ending };
         self.text.extend(line.trim_end());
         self.text.extend(ending.bytes());
     }
@@ -202,9 +172,7 @@ impl Writer {
 /// no `-COUNT`, and so such a check stays.
 fn directive(line: &[u8]) -> Option<(&str, &str)> {
     let line = line.trim_start();
-    let comment = ["//", ";", "#"]
-        .iter()
-        .find_map(|sign| line.strip_prefix(sign.as_bytes()))?;
+    let comment = ["//", ";", "#"].iter().find_map(|sign| line.strip_prefix(sign.as_bytes()))?;
     let head = comment.split_once_str(":")?.0.trim_start().to_str().ok()?;
     let mut suffixes = GENERATED_SUFFIXES.iter().chain(&HAND_WRITTEN_SUFFIXES);
     let prefix = suffixes.find_map(|suffix| head.strip_suffix(suffix));
@@ -219,15 +187,7 @@ fn closes_function(line: &[u8]) -> bool {
 fn defined_function(line: &[u8]) -> Option<&str> {
     let rest = line.trim_start().strip_prefix(b"define")?;
     let (before, rest) = rest.split_once_str("@")?;
-    let name = rest
-        .split_once_str("(")?
-        .0
-        .trim_end()
-        .to_str()
-        .ok()?
-        .trim_matches('"');
-    let is_plain = name
-        .chars()
-        .all(|c| c.is_alphanumeric() || "_.$-".contains(c));
+    let name = rest.split_once_str("(")?.0.trim_end().to_str().ok()?.trim_matches('"');
+    let is_plain = name.chars().all(|c| c.is_alphanumeric() || "_.$-".contains(c));
     (before.first()?.is_ascii_whitespace() && is_plain).then_some(name)
 }

@@ -32,10 +32,7 @@ impl Request<'_> {
         let (ptxas, header) = (self.ptxas, &self.source.header);
         let theirs = Arguments::parse(self.args);
         let arch = self.arch.filter(|_| theirs.arch().is_none());
-        let cubin = self.cubin.or(theirs
-            .output_file()
-            .is_none()
-            .then_some(Path::new("/dev/null")));
+        let cubin = self.cubin.or(theirs.output_file().is_none().then_some(Path::new("/dev/null")));
         let command = Command::new(&ptxas.path)
             .cwd(context.cwd)
             .args(arch.map(|arch| format!("-arch={arch}")))
@@ -60,18 +57,11 @@ impl Request<'_> {
                 "ptxas {} does not assemble with these arguments",
                 ptxas.release
             ));
-            error.notes.extend(
-                messages
-                    .into_iter()
-                    .filter(Message::is_error)
-                    .map(|message| message.text),
-            );
+            error
+                .notes
+                .extend(messages.into_iter().filter(Message::is_error).map(|message| message.text));
             return Err(error.note(format!("the call was: {command}")));
         }
-        Ok(Answer {
-            failure,
-            messages,
-            remembered: call.remembered,
-        })
+        Ok(Answer { failure, messages, remembered: call.remembered })
     }
 }

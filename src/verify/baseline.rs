@@ -56,18 +56,12 @@ impl Baseline {
         if version != VERSION {
             let message =
                 format!("this baseline has version {version}, and this ptxlit reads {VERSION}");
-            return Err(Diagnostic::error(message)
-                .in_file(path)
-                .help("update ptxlit"));
+            return Err(Diagnostic::error(message).in_file(path).help("update ptxlit"));
         }
         let Stored { kernels } = serde_json::from_slice(text).map_err(malformed)?;
         let mut baseline = Self::empty(path)?;
         for record in kernels {
-            baseline
-                .by_file
-                .entry(record.file.clone())
-                .or_default()
-                .push(record);
+            baseline.by_file.entry(record.file.clone()).or_default().push(record);
         }
         Ok(baseline)
     }
@@ -84,11 +78,7 @@ impl Baseline {
     fn empty(path: &Path) -> Result<Self> {
         let folder =
             folder_of(path).map_err(|error| Diagnostic::io("find the folder of", path, &error))?;
-        Ok(Self {
-            path: path.to_owned(),
-            folder,
-            by_file: BTreeMap::new(),
-        })
+        Ok(Self { path: path.to_owned(), folder, by_file: BTreeMap::new() })
     }
 
     /// `file` from the baseline's folder, so that the working folder makes no difference.
@@ -96,16 +86,9 @@ impl Baseline {
         let (Ok(folder), Some(name)) = (folder_of(file), file.file_name()) else {
             return file.to_string_lossy().into_owned();
         };
-        let common = folder
-            .components()
-            .zip(self.folder.components())
-            .take_while(|(a, b)| a == b)
-            .count();
-        let up = self
-            .folder
-            .components()
-            .skip(common)
-            .map(|_| Component::ParentDir);
+        let common =
+            folder.components().zip(self.folder.components()).take_while(|(a, b)| a == b).count();
+        let up = self.folder.components().skip(common).map(|_| Component::ParentDir);
         up.chain(folder.components().skip(common))
             .collect::<PathBuf>()
             .join(name)
@@ -114,11 +97,7 @@ impl Baseline {
     }
 
     pub(super) fn compare(&self, report: &mut Report) {
-        let compared: usize = report
-            .files
-            .iter_mut()
-            .map(|file| self.compare_file(file))
-            .sum();
+        let compared: usize = report.files.iter_mut().map(|file| self.compare_file(file)).sum();
         if compared == 0 && report.cells().any(|cell| cell.status == Status::Ok) {
             let error =
                 Diagnostic::error("nothing was compared: no kernel of this run is in the baseline")
@@ -130,17 +109,10 @@ impl Baseline {
 
     /// Returns how many kernels had a record.
     fn compare_file(&self, file: &mut FileReport) -> usize {
-        let records = self
-            .by_file
-            .get(&self.name(&file.path))
-            .map_or(&[][..], Vec::as_slice);
+        let records = self.by_file.get(&self.name(&file.path)).map_or(&[][..], Vec::as_slice);
         let mut findings = Findings::default();
         let mut compared = 0;
-        for cell in file
-            .cells
-            .iter_mut()
-            .filter(|cell| cell.status == Status::Ok)
-        {
+        for cell in file.cells.iter_mut().filter(|cell| cell.status == Status::Ok) {
             let mut recorded = of_cell(records, cell);
             if recorded.is_empty() && !records.is_empty() && !cell.kernels.is_empty() {
                 let error = Diagnostic::error(
@@ -151,11 +123,8 @@ impl Baseline {
                 continue;
             }
             // All exact names are taken first, so that an overload is not mistaken for a change.
-            let exact: Vec<_> = cell
-                .kernels
-                .iter()
-                .map(|kernel| recorded.remove(&*kernel.name))
-                .collect();
+            let exact: Vec<_> =
+                cell.kernels.iter().map(|kernel| recorded.remove(&*kernel.name)).collect();
             for (kernel, exact) in cell.kernels.iter().zip(exact) {
                 let changes = match exact.or_else(|| take_former(&mut recorded, &kernel.name)) {
                     Some(record) => {
@@ -163,11 +132,8 @@ impl Baseline {
                         record.changes(kernel).collect()
                     }
                     None => {
-                        let level = if file.denies_warnings {
-                            Level::Error
-                        } else {
-                            Level::Warning
-                        };
+                        let level =
+                            if file.denies_warnings { Level::Error } else { Level::Warning };
                         let message = format!("{} is not in the baseline", kernel.title());
                         vec![Diagnostic::new(level, message).help(ADD)]
                     }
@@ -197,9 +163,7 @@ impl Baseline {
         };
         for (file, _) in self.by_file.extract_if(.., |file, _| is_gone(file)) {
             let message = format!("dropped the records of {file}, which is gone");
-            report
-                .diagnostics
-                .push(Diagnostic::new(Level::Note, message));
+            report.diagnostics.push(Diagnostic::new(Level::Note, message));
         }
         let mut saved = 0;
         for file in &report.files {
@@ -209,22 +173,15 @@ impl Baseline {
             records.retain(|record| !cells.clone().any(|cell| record.is_of(cell)));
             let kept = records.len();
             records.extend(cells.flat_map(|cell| {
-                cell.kernels
-                    .iter()
-                    .filter_map(|kernel| Record::new(&name, cell, kernel))
+                cell.kernels.iter().filter_map(|kernel| Record::new(&name, cell, kernel))
             }));
             saved += records.len() - kept;
         }
         write_atomically(&self.path, self.text().as_bytes())
             .map_err(|error| Diagnostic::io("write", &self.path, &error))?;
-        let message = format!(
-            "saved {} in {}",
-            count(saved, "record"),
-            relative(&self.path).display()
-        );
-        report
-            .diagnostics
-            .push(Diagnostic::new(Level::Note, message));
+        let message =
+            format!("saved {} in {}", count(saved, "record"), relative(&self.path).display());
+        report.diagnostics.push(Diagnostic::new(Level::Note, message));
         Ok(())
     }
 
@@ -240,14 +197,9 @@ impl Baseline {
                 )
             })
             .collect();
-        let lines: Vec<String> = lines
-            .into_iter()
-            .map(|(.., line)| format!("\n    {line}"))
-            .collect();
-        format!(
-            "{{\n  \"version\": {VERSION},\n  \"kernels\": [{}\n  ]\n}}\n",
-            lines.join(",")
-        )
+        let lines: Vec<String> =
+            lines.into_iter().map(|(.., line)| format!("\n    {line}")).collect();
+        format!("{{\n  \"version\": {VERSION},\n  \"kernels\": [{}\n  ]\n}}\n", lines.join(","))
     }
 }
 
@@ -256,18 +208,13 @@ fn of_cell<'a>(records: &'a [Record], cell: &Cell) -> BTreeMap<&'a str, &'a Reco
     let mut recorded: Vec<&Record> = records.iter().filter(|record| record.is_of(cell)).collect();
     // Those of the very same build go last, and so win.
     recorded.sort_by_cached_key(|record| record.ptxas == cell.release.to_string());
-    recorded
-        .into_iter()
-        .map(|record| (&*record.kernel, record))
-        .collect()
+    recorded.into_iter().map(|record| (&*record.kernel, record)).collect()
 }
 
 /// The one record that the kernel `name` had under other parameters, which change a C++ name.
 fn take_former<'a>(recorded: &mut BTreeMap<&'a str, &'a Record>, name: &str) -> Option<&'a Record> {
     let name = without_signature(name);
-    let mut alike = recorded
-        .keys()
-        .filter(|former| without_signature(former) == name);
+    let mut alike = recorded.keys().filter(|former| without_signature(former) == name);
     let only = *alike.next().filter(|_| alike.next().is_none())?;
     recorded.remove(only)
 }

@@ -41,9 +41,7 @@ impl Finished {
             Format::Json => finished.stdout = report.json(),
             Format::Text => {
                 (finished.stdout, finished.summary) = (report.tables(), report.summary());
-                finished
-                    .diagnostics
-                    .extend(report.all_diagnostics().cloned());
+                finished.diagnostics.extend(report.all_diagnostics().cloned());
             }
         }
         report.cells().for_each(|cell| finished.count(cell));
@@ -51,10 +49,7 @@ impl Finished {
     }
 
     pub(crate) fn stderr(&self) -> String {
-        self.diagnostics
-            .iter()
-            .map(|diagnostic| format!("{diagnostic}\n"))
-            .collect()
+        self.diagnostics.iter().map(|diagnostic| format!("{diagnostic}\n")).collect()
     }
 
     pub(super) fn count(&mut self, cell: &Cell) {
@@ -98,13 +93,10 @@ impl Builtin<'_> {
     pub(crate) fn run(&self, args: &[OsString]) -> Finished {
         let result = match Line::try_parse_from(args) {
             Ok(line) => self.run_parsed(line),
-            Err(error) if error.use_stderr() => Err(Diagnostic::error(
-                error.to_string().trim_start_matches("error: "),
-            )),
-            Err(help) => Ok(Finished {
-                stdout: help.to_string(),
-                ..Finished::default()
-            }),
+            Err(error) if error.use_stderr() => {
+                Err(Diagnostic::error(error.to_string().trim_start_matches("error: ")))
+            }
+            Err(help) => Ok(Finished { stdout: help.to_string(), ..Finished::default() }),
         };
         result.unwrap_or_else(|error| Finished {
             code: 2,
@@ -114,26 +106,14 @@ impl Builtin<'_> {
     }
 
     fn run_parsed(&self, line: Line) -> Result<Finished> {
-        let cache = if line.no_cache {
-            &Cache::disabled()
-        } else {
-            self.cache
-        };
-        let asked: Vec<Spec> = line
-            .ptxas
-            .into_iter()
-            .map(|spec| spec.relative_to(self.cwd))
-            .collect();
+        let cache = if line.no_cache { &Cache::disabled() } else { self.cache };
+        let asked: Vec<Spec> =
+            line.ptxas.into_iter().map(|spec| spec.relative_to(self.cwd)).collect();
         let select = |_: Search<'_>| match &asked[..] {
             [] => Ok(self.ptxas.cloned().into_iter().collect()),
-            asked => ptxas::select(
-                Search {
-                    asked,
-                    folders: self.folders,
-                    ..Search::default()
-                },
-                cache,
-            ),
+            asked => {
+                ptxas::select(Search { asked, folders: self.folders, ..Search::default() }, cache)
+            }
         };
         let context = Context {
             cwd: self.cwd,

@@ -60,32 +60,20 @@ impl Job<'_> {
         let started = Instant::now();
         let releases = self.file.declared_releases();
         let is_too_old = !releases.is_empty()
-            && releases
-                .iter()
-                .all(|wanted| wanted.is_after(self.ptxas.release));
-        let mut cell = if is_too_old {
-            self.blank()
-        } else {
-            self.assemble(context, None)?
-        };
+            && releases.iter().all(|wanted| wanted.is_after(self.ptxas.release));
+        let mut cell = if is_too_old { self.blank() } else { self.assemble(context, None)? };
         cell.declared = self.declared();
         if is_too_old || (cell.status == Status::Unsupported && cell.declared == Some(false)) {
             let releases: Vec<String> = releases.iter().map(ToString::to_string).collect();
             cell.status = Status::NotApplicable;
-            cell.reason = Some(format!(
-                "ptxlit.toml declares it for ptxas {} only",
-                releases.join(", ")
-            ));
+            cell.reason =
+                Some(format!("ptxlit.toml declares it for ptxas {} only", releases.join(", ")));
             cell.diagnostics.clear();
         }
         // The answer is the same for every architecture, so the first row finds it.
         if find_minimum
             && !is_too_old
-            && self
-                .file
-                .jobs()
-                .next()
-                .is_some_and(|first| first.asked == self.asked)
+            && self.file.jobs().next().is_some_and(|first| first.asked == self.asked)
         {
             cell.minimum = minimum::find(context, self.ptxas, self.file)?;
         }
@@ -95,16 +83,11 @@ impl Job<'_> {
 
     fn declared(&self) -> Option<bool> {
         let (releases, archs) = (self.file.declared_releases(), self.file.declared_archs());
-        if !releases.is_empty()
-            && !releases
-                .iter()
-                .any(|wanted| wanted.matches(self.ptxas.release))
+        if !releases.is_empty() && !releases.iter().any(|wanted| wanted.matches(self.ptxas.release))
         {
             return Some(false);
         }
-        let has_arch = self
-            .asked
-            .map_or(!releases.is_empty(), |arch| archs.contains(&arch));
+        let has_arch = self.asked.map_or(!releases.is_empty(), |arch| archs.contains(&arch));
         has_arch.then_some(true)
     }
 
@@ -113,13 +96,9 @@ impl Job<'_> {
         let own = |target| {
             let is_dropped = !self.ptxas.offers(target)
                 && Cause::lacking(self.ptxas, target) == Cause::ArchDropped(target);
-            self.ptxas
-                .oldest_fit(target)
-                .filter(|_| is_dropped)
-                .unwrap_or(target)
+            self.ptxas.oldest_fit(target).filter(|_| is_dropped).unwrap_or(target)
         };
-        self.asked
-            .or_else(|| self.file.source.header.arch().map(own))
+        self.asked.or_else(|| self.file.source.header.arch().map(own))
     }
 
     fn blank(&self) -> Cell {
@@ -149,9 +128,7 @@ impl Job<'_> {
             return None;
         }
         if !target.fits(arch) {
-            return Some(format!(
-                "`.target {target}` code cannot be assembled for {arch}"
-            ));
+            return Some(format!("`.target {target}` code cannot be assembled for {arch}"));
         }
         let too_new = |arch| header.is_32_bit() && arch >= history::FIRST_64_BIT_ONLY;
         (too_new(arch) && !too_new(target)).then(|| format!("{arch} has no 32-bit addressing"))
@@ -159,34 +136,18 @@ impl Job<'_> {
 
     /// Calls ptxas, whatever ptxlit.toml declares.
     pub(super) fn assemble(&self, context: &Context<'_>, cubin: Option<&Path>) -> Result<Cell> {
-        let mut cell = Cell {
-            reason: self.impossibility(),
-            ..self.blank()
-        };
+        let mut cell = Cell { reason: self.impossibility(), ..self.blank() };
         if cell.reason.is_some() {
             return Ok(cell);
         }
         let source = &self.file.source;
-        let request = Request {
-            ptxas: self.ptxas,
-            source,
-            arch: cell.arch,
-            args: &self.file.args,
-            cubin,
-        };
-        let Answer {
-            failure,
-            messages,
-            remembered,
-        } = request.send(context)?;
+        let request =
+            Request { ptxas: self.ptxas, source, arch: cell.arch, args: &self.file.args, cubin };
+        let Answer { failure, messages, remembered } = request.send(context)?;
         let (statistics, messages) = Statistics::extract(messages);
         let is_needed =
             !statistics.is_empty() || messages.iter().any(|message| message.line.is_some());
-        let outline = if is_needed {
-            Outline::of(&source.text)
-        } else {
-            Outline::default()
-        };
+        let outline = if is_needed { Outline::of(&source.text) } else { Outline::default() };
         cell.remembered = Some(remembered);
         match failure {
             None => {
@@ -208,10 +169,8 @@ impl Job<'_> {
             }
             Some(cause) => {
                 (cell.status, cell.diagnostics) = self.explain(cause, &messages, &outline);
-                let first = cell
-                    .diagnostics
-                    .iter()
-                    .find(|diagnostic| diagnostic.level == Level::Error);
+                let first =
+                    cell.diagnostics.iter().find(|diagnostic| diagnostic.level == Level::Error);
                 cell.reason = match cell.status {
                     Status::Invalid => first.map(|error| error.message.clone()),
                     _ => Some(cause.describe(self.ptxas)),

@@ -25,10 +25,7 @@ impl Job<'_> {
     /// A note if another architecture stood in for the `.target`.
     pub(super) fn substitution(&self) -> Option<Diagnostic> {
         let source = &self.file.source;
-        let (target, arch) = (
-            source.header.arch()?,
-            self.arch().filter(|_| self.asked.is_none())?,
-        );
+        let (target, arch) = (source.header.arch()?, self.arch().filter(|_| self.asked.is_none())?);
         let message =
             || format!("assembled for {arch}, the oldest that fits: {target} was dropped");
         (target != arch).then(|| Diagnostic::new(Level::Note, message()).in_file(&source.name))
@@ -42,9 +39,7 @@ impl Job<'_> {
             (Severity::Warning, "more warning"),
             (Severity::Info, "more note"),
         ] {
-            let mut alike = messages
-                .iter()
-                .filter(|message| message.severity == severity);
+            let mut alike = messages.iter().filter(|message| message.severity == severity);
             shown.extend(
                 alike
                     .by_ref()
@@ -86,12 +81,7 @@ impl Job<'_> {
                 (Status::Invalid, shown)
             }
             Cause::Crashed(_) => {
-                error.notes.extend(
-                    messages
-                        .iter()
-                        .take(SHOWN)
-                        .map(|message| message.text.clone()),
-                );
+                error.notes.extend(messages.iter().take(SHOWN).map(|message| message.text.clone()));
                 (Status::Crashed, vec![error])
             }
             _ if cause.is_unsupported() => (Status::Unsupported, vec![error]),
@@ -118,10 +108,8 @@ impl Job<'_> {
                 format!("it needs ptxas {first} or newer")
             }
             Cause::ArchDropped(arch) => {
-                let older = format!(
-                    "it needs a ptxas older than {}",
-                    history::lifetime(arch)?.dropped?
-                );
+                let older =
+                    format!("it needs a ptxas older than {}", history::lifetime(arch)?.dropped?);
                 match self.ptxas.oldest_fit(header.arch()?) {
                     Some(fit) => format!("{older}, or `--arch {fit}`"),
                     None => older,

@@ -25,13 +25,8 @@ pub(super) enum Resource {
 }
 
 impl Resource {
-    pub(super) const ALL: [Self; 5] = [
-        Self::Registers,
-        Self::Spills,
-        Self::Stack,
-        Self::Shared,
-        Self::Constant,
-    ];
+    pub(super) const ALL: [Self; 5] =
+        [Self::Registers, Self::Spills, Self::Stack, Self::Shared, Self::Constant];
 
     pub(super) fn name(self) -> &'static str {
         match self {
@@ -88,12 +83,7 @@ pub(super) struct Figure {
 /// The value, and a `+` if it is a lower bound.
 impl fmt::Display for Figure {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(
-            f,
-            "{}{}",
-            self.value,
-            if self.bound.is_some() { "+" } else { "" }
-        )
+        write!(f, "{}{}", self.value, if self.bound.is_some() { "+" } else { "" })
     }
 }
 
@@ -118,15 +108,7 @@ impl Kernel {
 
     /// "kernel `name`".
     pub(super) fn title(&self) -> String {
-        format!(
-            "{} `{}`",
-            if self.is_function {
-                "function"
-            } else {
-                "kernel"
-            },
-            self.demangled
-        )
+        format!("{} `{}`", if self.is_function { "function" } else { "kernel" }, self.demangled)
     }
 }
 
@@ -136,11 +118,7 @@ pub(super) fn measure(
     outline: &Outline<'_>,
     is_separate: bool,
 ) -> Vec<Kernel> {
-    let module = Module {
-        statistics,
-        outline,
-        is_separate,
-    };
+    let module = Module { statistics, outline, is_separate };
     let mut called = HashSet::default();
     let mut kernels = Vec::new();
     for entry in &statistics.entries {
@@ -186,9 +164,7 @@ impl<'a> Module<'a> {
     /// That of the copy made for `entry`, if there is one. An inlined function has none.
     fn frame(&self, name: &str, entry: Option<&Entry>) -> Frame {
         let own = entry.and_then(|entry| entry.frames.get(name));
-        own.or(self.statistics.frames.get(name))
-            .copied()
-            .unwrap_or_default()
+        own.or(self.statistics.frames.get(name)).copied().unwrap_or_default()
     }
 
     fn reach(&self, root: &str, entry: Option<&Entry>) -> Reach<'a> {
@@ -212,19 +188,12 @@ impl<'a> Module<'a> {
     fn explore(&self, root: &'a Function<'a>, entry: Option<&Entry>, reach: &mut Reach<'a>) {
         let mut pending = vec![(root, false)];
         while let Some((function, is_explored)) = pending.pop() {
-            let callees = function
-                .callees
-                .iter()
-                .filter_map(|callee| self.outline.get(callee));
+            let callees = function.callees.iter().filter_map(|callee| self.outline.get(callee));
             if is_explored {
-                let deepest = callees
-                    .filter_map(|callee| *reach.depths.get(callee.name)?)
-                    .max()
-                    .unwrap_or(0);
+                let deepest =
+                    callees.filter_map(|callee| *reach.depths.get(callee.name)?).max().unwrap_or(0);
                 let own = self.frame(function.name, entry).stack;
-                reach
-                    .depths
-                    .insert(function.name, Some(own.saturating_add(deepest)));
+                reach.depths.insert(function.name, Some(own.saturating_add(deepest)));
             } else if let Some(depth) = reach.depths.get(function.name) {
                 reach.is_recursive |= depth.is_none();
             } else {
@@ -263,67 +232,40 @@ impl<'a> Module<'a> {
         let unknown_callee = linked(is_indirect || reach.calls_undefined);
         let stack_bound = (reach.is_recursive.then_some(Bound::Recursion))
             .or(is_indirect.then_some(Bound::IndirectCall))
-            .or(reach
-                .any(|function| function.grows_stack)
-                .then_some(Bound::Alloca))
+            .or(reach.any(|function| function.grows_stack).then_some(Bound::Alloca))
             .or(linked(calls));
-        let shared_bound = (reach
-            .any(|function| function.uses_dynamic_shared)
-            .then_some(Bound::DynamicShared))
-        .or(linked(
-            calls || reach.any(|function| function.uses_outer_shared),
-        ));
+        let shared_bound =
+            (reach.any(|function| function.uses_dynamic_shared).then_some(Bound::DynamicShared))
+                .or(linked(calls || reach.any(|function| function.uses_outer_shared)));
 
         let frames = self.frames(name, entry, reach);
         let cumulative = entry.map_or(0, |entry| entry.cumulative_stack);
         let figures = [
-            (
-                Resource::Registers,
-                entry.and_then(|entry| entry.registers),
-                linked(calls),
-            ),
-            (
-                Resource::Spills,
-                Some(frames.values().map(Frame::spilled).sum()),
-                unknown_callee,
-            ),
+            (Resource::Registers, entry.and_then(|entry| entry.registers), linked(calls)),
+            (Resource::Spills, Some(frames.values().map(Frame::spilled).sum()), unknown_callee),
             (
                 Resource::Stack,
                 Some(reach.stack.max(cumulative).max(frames[name].stack)),
                 stack_bound,
             ),
-            (
-                Resource::Shared,
-                entry.map(|entry| entry.shared),
-                shared_bound,
-            ),
+            (Resource::Shared, entry.map(|entry| entry.shared), shared_bound),
             (
                 Resource::Constant,
                 entry.map(|entry| entry.constant + self.statistics.constant),
                 unknown_callee,
             ),
         ];
-        let callees = frames
-            .iter()
-            .filter(|&(&callee, frame)| callee != name && frame.spilled() > 0);
+        let callees =
+            frames.iter().filter(|&(&callee, frame)| callee != name && frame.spilled() > 0);
         Kernel {
             name: name.into(),
             demangled: demangle(name),
             is_function: entry.is_none(),
-            line: self
-                .outline
-                .get(name)
-                .map(|function| *function.lines.start()),
+            line: self.outline.get(name).map(|function| *function.lines.start()),
             figures: figures
                 .into_iter()
                 .filter_map(|(resource, value, bound)| {
-                    Some((
-                        resource,
-                        Figure {
-                            value: value?,
-                            bound,
-                        },
-                    ))
+                    Some((resource, Figure { value: value?, bound }))
                 })
                 .collect(),
             spill_loads: frames.values().map(|frame| frame.spill_loads).sum(),

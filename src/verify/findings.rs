@@ -20,39 +20,27 @@ pub(super) struct Findings {
 impl Findings {
     /// `cell` is `None` for a diagnostic that holds whatever the release.
     pub(super) fn add(&mut self, diagnostic: Diagnostic, cell: Option<&Cell>) {
-        let position = *self
-            .positions
-            .entry(diagnostic)
-            .or_insert_with_key(|diagnostic| {
-                self.found.push((diagnostic.clone(), Vec::new()));
-                self.found.len() - 1
-            });
-        self.found[position]
-            .1
-            .extend(cell.map(|cell| (cell.arch, cell.release)));
+        let position = *self.positions.entry(diagnostic).or_insert_with_key(|diagnostic| {
+            self.found.push((diagnostic.clone(), Vec::new()));
+            self.found.len() - 1
+        });
+        self.found[position].1.extend(cell.map(|cell| (cell.arch, cell.release)));
     }
 
     /// Each gets a note such as "with ptxas 12.9.86, 13.4.92 for sm_80".
     pub(super) fn finish(self) -> impl Iterator<Item = Diagnostic> {
         self.found.into_iter().map(|(diagnostic, cells)| {
-            let by_arch = group(
-                cells
-                    .iter()
-                    .map(|(arch, release)| (*arch, release.to_string())),
-            );
+            let by_arch = group(cells.iter().map(|(arch, release)| (*arch, release.to_string())));
             let by_releases = group(by_arch.into_iter().map(|(arch, releases)| (releases, arch)));
-            by_releases
-                .into_iter()
-                .fold(diagnostic, |diagnostic, (releases, archs)| {
-                    let archs: Vec<String> =
-                        archs.iter().flatten().map(ToString::to_string).collect();
-                    let joint = if archs.is_empty() { "" } else { " for " };
-                    diagnostic.note(format!(
-                        "with ptxas {}{joint}{}",
-                        releases.join(", "),
-                        archs.join(", ")
-                    ))
-                })
+            by_releases.into_iter().fold(diagnostic, |diagnostic, (releases, archs)| {
+                let archs: Vec<String> = archs.iter().flatten().map(ToString::to_string).collect();
+                let joint = if archs.is_empty() { "" } else { " for " };
+                diagnostic.note(format!(
+                    "with ptxas {}{joint}{}",
+                    releases.join(", "),
+                    archs.join(", ")
+                ))
+            })
         })
     }
 }

@@ -20,13 +20,9 @@ const SIGNATURES: &[(&[u8], &str, &str)] = &[
 /// The cause of the errors in `messages`, if it lies in the form of the file.
 pub(super) fn diagnose(source: &Source, messages: &[Message]) -> Option<Diagnostic> {
     let whole = |(what, help)| {
-        Diagnostic::error(format!("the file {what}"))
-            .in_file(&source.name)
-            .help(help)
+        Diagnostic::error(format!("the file {what}")).in_file(&source.name).help(help)
     };
-    let signature = SIGNATURES
-        .iter()
-        .find(|(start, ..)| source.text.starts_with(start));
+    let signature = SIGNATURES.iter().find(|(start, ..)| source.text.starts_with(start));
     signature
         .map(|&(_, what, help)| (what, help))
         .or_else(|| without_header(source))
@@ -41,39 +37,26 @@ pub(super) fn unread_rest(source: &Source) -> Option<Diagnostic> {
         Level::Warning,
         "ptxas stops at the NUL byte here, and did not check the rest",
     );
-    let has_text = rest
-        .iter()
-        .any(|&byte| byte != 0 && !byte.is_ascii_whitespace());
-    has_text.then(|| {
-        warning
-            .at(&source.name, 1 + read.find_iter("\n").count())
-            .help("remove the NUL")
-    })
+    let has_text = rest.iter().any(|&byte| byte != 0 && !byte.is_ascii_whitespace());
+    has_text
+        .then(|| warning.at(&source.name, 1 + read.find_iter("\n").count()).help("remove the NUL"))
 }
 
 fn without_header(source: &Source) -> Option<(&'static str, &'static str)> {
     let text = &source.text[..];
     let has = |words: &[&str]| words.iter().any(|word| text.contains_str(word));
-    let starts_line = |word: &str| {
-        text.lines()
-            .any(|line| line.trim_ascii_start().starts_with_str(word))
-    };
+    let starts_line =
+        |word: &str| text.lines().any(|line| line.trim_ascii_start().starts_with_str(word));
     Some(if source.header.version.is_some() {
         return None;
     } else if text.trim_ascii().is_empty() {
         ("is empty", "check the step that wrote it")
     } else if has(&["\r"]) && !has(&["\n"]) {
-        (
-            "ends its lines with a lone carriage return",
-            "save it with LF or CRLF line ends",
-        )
+        ("ends its lines with a lone carriage return", "save it with LF or CRLF line ends")
     } else if starts_line(".version") {
         return None;
     } else if has(&["__global__", "__device__"]) || starts_line("#include") {
-        (
-            "is CUDA source, not PTX",
-            "compile it with `nvcc -ptx` first",
-        )
+        ("is CUDA source, not PTX", "compile it with `nvcc -ptx` first")
     } else if starts_line("define ") || starts_line("target triple") {
         ("is LLVM IR, not PTX", "compile it with llc first")
     } else {
@@ -100,14 +83,9 @@ fn stray_byte(source: &Source, messages: &[Message]) -> Option<Diagnostic> {
     }
     let is_blamed = error.text.contains("non-ASCII")
         || (error.text.contains("Parsing error") && !error.text.is_ascii());
-    let character = text
-        .chars()
-        .find(|character| !character.is_ascii())
-        .filter(|_| is_blamed)?;
-    let message = format!(
-        "this ptxas rejects the non-ASCII character U+{:04X} here",
-        u32::from(character)
-    );
+    let character = text.chars().find(|character| !character.is_ascii()).filter(|_| is_blamed)?;
+    let message =
+        format!("this ptxas rejects the non-ASCII character U+{:04X} here", u32::from(character));
     Some(
         at_line(message)
             .quoting(&source.text)

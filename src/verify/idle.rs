@@ -48,11 +48,7 @@ fn idle_limit(files: &[FileReport], settings: &Settings, index: usize) -> Option
     if missing.is_empty() && !names.is_empty() {
         return None;
     }
-    let error = Limits {
-        kernel: missing,
-        ..limits
-    }
-    .idle(kernels)?;
+    let error = Limits { kernel: missing, ..limits }.idle(kernels)?;
     let origin = format!("[[verify]] table {} sets it", index + 1);
     Some(error.note(origin).in_file(&settings.file()))
 }

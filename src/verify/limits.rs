@@ -59,9 +59,9 @@ impl Limits {
     fn on(&self, resource: Resource) -> Option<u64> {
         match resource {
             Resource::Registers => self.max_registers,
-            Resource::Spills => self
-                .no_spills
-                .map(|forbidden| if forbidden { 0 } else { u64::MAX }),
+            Resource::Spills => {
+                self.no_spills.map(|forbidden| if forbidden { 0 } else { u64::MAX })
+            }
             Resource::Stack => self.max_stack,
             Resource::Shared => self.max_shared,
             Resource::Constant => None,
@@ -101,17 +101,11 @@ impl Limits {
                 "the pattern is a regular expression over names such as `{}`",
                 example.demangled
             );
-            return Some(
-                error(first)
-                    .note(format!("no kernel matches `{pattern}`"))
-                    .help(help),
-            );
+            return Some(error(first).note(format!("no kernel matches `{pattern}`")).help(help));
         }
         let selected = kernels.filter(|kernel| self.selects(kernel));
         let unmeasured = self.limited().find(|resource| {
-            !selected
-                .clone()
-                .any(|kernel| kernel.figures.contains_key(resource))
+            !selected.clone().any(|kernel| kernel.figures.contains_key(resource))
         })?;
         Some(
             error(unmeasured)
@@ -126,49 +120,36 @@ pub(super) fn check<'a>(
     kernel: &'a Kernel,
     file: &'a Path,
 ) -> impl Iterator<Item = Diagnostic> {
-    kernel
-        .figures
-        .iter()
-        .filter_map(move |(&resource, figure)| {
-            let applying = all.iter().rev().filter(|limits| limits.selects(kernel));
-            let limit = applying
-                .filter_map(|limits| limits.on(resource))
-                .next()
-                .filter(|&limit| limit < u64::MAX)?;
-            let amount = format!(
-                "{}{}",
-                if figure.bound.is_some() {
-                    "at least "
-                } else {
-                    ""
-                },
-                figure.value
-            );
-            let claim = format!("{} {}", kernel.title(), resource.predicate(amount));
-            let mut error = match figure.bound {
-                _ if figure.value > limit && resource == Resource::Spills => {
-                    Diagnostic::error(claim)
-                }
-                _ if figure.value > limit => {
-                    Diagnostic::error(format!("{claim}; the limit is {limit}"))
-                }
-                Some(bound) => {
-                    Diagnostic::error(format!("{claim}, so the limit of {limit} may not hold"))
-                        .note(format!("the figure is a lower bound: {bound}"))
-                        .help("choose the kernels that the limit applies to with `--kernel`")
-                }
-                None => return None,
-            };
-            if resource == Resource::Spills {
-                let callees = kernel.spilling_callees.iter();
-                error.notes.extend(
-                    callees.map(|(name, bytes)| {
-                        format!("it calls `{name}`, which spills {bytes} bytes")
-                    }),
-                );
+    kernel.figures.iter().filter_map(move |(&resource, figure)| {
+        let applying = all.iter().rev().filter(|limits| limits.selects(kernel));
+        let limit = applying
+            .filter_map(|limits| limits.on(resource))
+            .next()
+            .filter(|&limit| limit < u64::MAX)?;
+        let amount =
+            format!("{}{}", if figure.bound.is_some() { "at least " } else { "" }, figure.value);
+        let claim = format!("{} {}", kernel.title(), resource.predicate(amount));
+        let mut error = match figure.bound {
+            _ if figure.value > limit && resource == Resource::Spills => Diagnostic::error(claim),
+            _ if figure.value > limit => {
+                Diagnostic::error(format!("{claim}; the limit is {limit}"))
             }
-            Some(locate(error, kernel, file))
-        })
+            Some(bound) => {
+                Diagnostic::error(format!("{claim}, so the limit of {limit} may not hold"))
+                    .note(format!("the figure is a lower bound: {bound}"))
+                    .help("choose the kernels that the limit applies to with `--kernel`")
+            }
+            None => return None,
+        };
+        if resource == Resource::Spills {
+            let callees = kernel.spilling_callees.iter();
+            error.notes.extend(
+                callees
+                    .map(|(name, bytes)| format!("it calls `{name}`, which spills {bytes} bytes")),
+            );
+        }
+        Some(locate(error, kernel, file))
+    })
 }
 
 /// Points `diagnostic` at the line where `kernel` starts.

@@ -29,22 +29,15 @@ pub(super) fn find(
     ptxas: &Ptxas,
     file: &FilePlan,
 ) -> Result<Option<Minimum>> {
-    let search = Search {
-        context,
-        ptxas,
-        file,
-    };
-    let mut targets: Vec<Arch> = history::portable_archs()
-        .chain(ptxas.archs.iter().copied())
-        .collect();
+    let search = Search { context, ptxas, file };
+    let mut targets: Vec<Arch> =
+        history::portable_archs().chain(ptxas.archs.iter().copied()).collect();
     targets.sort_unstable();
     targets.dedup();
     let own = file.source.header.isa().filter(|&own| own < ptxas.isa);
     for newest in [ptxas.isa].into_iter().chain(own) {
-        let Some(Minimum { target, .. }) = search.first(targets.iter().map(|&target| Minimum {
-            isa: newest,
-            target,
-        }))?
+        let Some(Minimum { target, .. }) =
+            search.first(targets.iter().map(|&target| Minimum { isa: newest, target }))?
         else {
             continue;
         };
@@ -62,10 +55,7 @@ struct Search<'a> {
 impl Search<'_> {
     /// The first that assembles. Those below what an error said is required are passed over.
     fn first(&self, candidates: impl Iterator<Item = Minimum>) -> Result<Option<Minimum>> {
-        let mut floor = Minimum {
-            isa: OLDEST_ISA,
-            target: Arch::sm(0),
-        };
+        let mut floor = Minimum { isa: OLDEST_ISA, target: Arch::sm(0) };
         for candidate in candidates {
             let arch = self.ptxas.oldest_fit(candidate.target);
             if candidate.isa < floor.isa || candidate.target < floor.target || arch.is_none() {
@@ -75,31 +65,20 @@ impl Search<'_> {
                 break;
             };
             let source = &Source::in_memory(self.file.source.name.clone(), text)?;
-            let answer = Request {
-                ptxas: self.ptxas,
-                source,
-                arch,
-                args: &self.file.args,
-                cubin: None,
-            }
-            .send(self.context)?;
+            let answer =
+                Request { ptxas: self.ptxas, source, arch, args: &self.file.args, cubin: None }
+                    .send(self.context)?;
             if answer.failure.is_none() {
                 return Ok(Some(candidate));
             }
-            answer
-                .messages
-                .iter()
-                .for_each(|message| raise(&mut floor, message));
+            answer.messages.iter().for_each(|message| raise(&mut floor, message));
         }
         Ok(None)
     }
 
     fn rewritten(&self, Minimum { isa, target }: Minimum) -> Option<Vec<u8>> {
         let Source { text, header, .. } = &self.file.source;
-        let (first, second) = (
-            &header.version.as_ref()?.bytes,
-            &header.target.as_ref()?.bytes,
-        );
+        let (first, second) = (&header.version.as_ref()?.bytes, &header.target.as_ref()?.bytes);
         let between = text.get(first.end..second.start)?;
         Some(
             [
@@ -119,14 +98,12 @@ fn raise(floor: &mut Minimum, message: &Message) {
         Regex::new(r"requires (?:\.target|PTX ISA \.version) ([^ ]+) or (?:higher|later)$")
             .expect("a valid pattern")
     });
-    if let Some((_, [least])) = REQUIRES
-        .captures(&message.text)
-        .filter(|_| message.is_error())
-        .map(|found| found.extract())
+    if let Some((_, [least])) =
+        REQUIRES.captures(&message.text).filter(|_| message.is_error()).map(|found| found.extract())
     {
         floor.isa = Version::parse(least).map_or(floor.isa, |isa| isa.max(floor.isa));
-        floor.target = least.parse().map_or(floor.target, |target: Arch| {
-            Arch::sm(target.number).max(floor.target)
-        });
+        floor.target = least
+            .parse()
+            .map_or(floor.target, |target: Arch| Arch::sm(target.number).max(floor.target));
     }
 }

@@ -76,12 +76,7 @@ impl Context<'_> {
             .transpose()?;
         let plan = Plan::new(self, options)?;
 
-        let mut jobs: Vec<_> = plan
-            .files
-            .iter()
-            .flat_map(|file| file.jobs())
-            .enumerate()
-            .collect();
+        let mut jobs: Vec<_> = plan.files.iter().flat_map(|file| file.jobs()).enumerate().collect();
         // The largest go first, so that none is left to run alone at the end.
         jobs.sort_by_key(|(_, job)| std::cmp::Reverse(job.file.source.text.len()));
         self.progress.set_length(jobs.len() as u64);
@@ -107,11 +102,7 @@ impl Context<'_> {
         let own = Group::default();
         let group = self.group.unwrap_or(&own);
         let result = work(group);
-        if group.is_cancelled() {
-            Err(Diagnostic::error("interrupted"))
-        } else {
-            result
-        }
+        if group.is_cancelled() { Err(Diagnostic::error("interrupted")) } else { result }
     }
 }
 

@@ -52,17 +52,9 @@ impl Plan {
     pub(super) fn new(context: &Context<'_>, options: &Options) -> Result<Self> {
         options.limits.validate()?;
         let mut planner = Planner::new(context, &options.assembly, true);
-        let mut plan = Self {
-            files: Vec::new(),
-            has_searched: false,
-            excluded: 0,
-        };
+        let mut plan = Self { files: Vec::new(), has_searched: false, excluded: 0 };
         let mut seen = HashSet::new();
-        for path in options
-            .paths
-            .iter()
-            .map(|path| source::resolve(context.cwd, path))
-        {
+        for path in options.paths.iter().map(|path| source::resolve(context.cwd, path)) {
             if source::is_stdin(&path) || !path.is_dir() {
                 if seen.insert(path.clone()) {
                     plan.files.push(planner.file(&path)?);
@@ -80,11 +72,8 @@ impl Plan {
             plan.has_searched = true;
         }
         if plan.files.is_empty() {
-            let folders: Vec<_> = options
-                .paths
-                .iter()
-                .map(|folder| folder.to_string_lossy())
-                .collect();
+            let folders: Vec<_> =
+                options.paths.iter().map(|folder| folder.to_string_lossy()).collect();
             let error = Diagnostic::error(format!(
                 "there is no .ptx file to verify in {}",
                 folders.join(", ")
@@ -114,13 +103,9 @@ impl<'a> Planner<'a> {
     }
 
     fn settings(&mut self, file: &Path) -> Result<Arc<Settings>> {
-        let folder = file
-            .parent()
-            .filter(|_| !source::is_stdin(file))
-            .unwrap_or(self.context.cwd);
+        let folder = file.parent().filter(|_| !source::is_stdin(file)).unwrap_or(self.context.cwd);
         if !self.settings.contains_key(folder) {
-            self.settings
-                .insert(folder.to_owned(), Arc::new(Settings::nearest(folder)?));
+            self.settings.insert(folder.to_owned(), Arc::new(Settings::nearest(folder)?));
         }
         Ok(Arc::clone(&self.settings[folder]))
     }
@@ -138,24 +123,16 @@ impl<'a> Planner<'a> {
             args: Vec::new(),
         };
 
-        let declared = file
-            .declared_releases()
-            .iter()
-            .filter(|_| self.uses_declared);
-        file.releases = self.releases(
-            &file.settings,
-            declared.cloned().map(Spec::Release).collect(),
-        )?;
+        let declared = file.declared_releases().iter().filter(|_| self.uses_declared);
+        file.releases =
+            self.releases(&file.settings, declared.cloned().map(Spec::Release).collect())?;
 
         let mut args: Vec<OsString> = Vec::new();
         if self.assembly.compile_only || file.setting(|rule| rule.compile_only) == Some(true) {
             args.push("-c".into());
         }
         args.extend(
-            file.setting(|rule| rule.ptxas_args.as_ref())
-                .into_iter()
-                .flatten()
-                .map(OsString::from),
+            file.setting(|rule| rule.ptxas_args.as_ref()).into_iter().flatten().map(OsString::from),
         );
         args.extend_from_slice(&self.assembly.ptxas_args);
         let asked = match (&self.assembly.arch[..], Arguments::parse(&args).arch()) {
@@ -202,43 +179,28 @@ impl<'a> Planner<'a> {
 impl FilePlan {
     /// One for each architecture and release.
     pub(super) fn jobs(&self) -> impl Iterator<Item = Job<'_>> {
-        let archs = self
-            .archs
-            .iter()
-            .copied()
-            .map(Some)
-            .chain(self.archs.is_empty().then_some(None));
+        let archs =
+            self.archs.iter().copied().map(Some).chain(self.archs.is_empty().then_some(None));
         archs.flat_map(move |asked| {
-            self.releases.iter().map(move |ptxas| Job {
-                file: self,
-                ptxas,
-                asked,
-            })
+            self.releases.iter().map(move |ptxas| Job { file: self, ptxas, asked })
         })
     }
 
     /// The value that the last rule to set a key gives it.
     pub(super) fn setting<'a, T>(&'a self, key: impl Fn(&'a VerifyRule) -> Option<T>) -> Option<T> {
-        self.rules
-            .iter()
-            .rev()
-            .find_map(|&index| key(&self.settings.verify[index]))
+        self.rules.iter().rev().find_map(|&index| key(&self.settings.verify[index]))
     }
 
     pub(super) fn declared_releases(&self) -> &[Wanted] {
-        self.setting(|rule| (!rule.ptxas.is_empty()).then_some(&rule.ptxas[..]))
-            .unwrap_or_default()
+        self.setting(|rule| (!rule.ptxas.is_empty()).then_some(&rule.ptxas[..])).unwrap_or_default()
     }
 
     pub(super) fn declared_archs(&self) -> &[Arch] {
-        self.setting(|rule| (!rule.arch.is_empty()).then_some(&rule.arch[..]))
-            .unwrap_or_default()
+        self.setting(|rule| (!rule.arch.is_empty()).then_some(&rule.arch[..])).unwrap_or_default()
     }
 
     /// Those of the rules, in order.
     pub(super) fn limits(&self) -> impl Iterator<Item = Limits> {
-        self.rules
-            .iter()
-            .map(|&index| Limits::of(&self.settings.verify[index]))
+        self.rules.iter().map(|&index| Limits::of(&self.settings.verify[index]))
     }
 }

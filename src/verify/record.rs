@@ -32,10 +32,7 @@ pub(super) struct Record {
 impl Record {
     pub(super) fn new(file: &str, cell: &Cell, kernel: &Kernel) -> Option<Self> {
         let value = |resource| kernel.figures.get(&resource).map(|figure| figure.value);
-        let bounded = kernel
-            .figures
-            .iter()
-            .filter(|(_, figure)| figure.bound.is_some());
+        let bounded = kernel.figures.iter().filter(|(_, figure)| figure.bound.is_some());
         Some(Self {
             file: file.into(),
             kernel: kernel.name.clone(),

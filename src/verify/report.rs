@@ -32,9 +32,7 @@ pub(crate) struct FileReport {
 }
 
 fn has_error(diagnostics: &[Diagnostic]) -> bool {
-    diagnostics
-        .iter()
-        .any(|diagnostic| diagnostic.level == Level::Error)
+    diagnostics.iter().any(|diagnostic| diagnostic.level == Level::Error)
 }
 
 impl Report {
@@ -45,11 +43,7 @@ impl Report {
         options: &Options,
     ) -> Self {
         let judge = |file: &FilePlan| {
-            FileReport::judge(
-                file,
-                cells.by_ref().take(file.jobs().count()).collect(),
-                options,
-            )
+            FileReport::judge(file, cells.by_ref().take(file.jobs().count()).collect(), options)
         };
         let mut report = Self {
             files: plan.files.iter().map(judge).collect(),
@@ -58,15 +52,10 @@ impl Report {
             shows_minimum: options.minimum,
         };
         // A file that did not assemble has its own errors, and may well hold the kernel.
-        if report
-            .files
-            .iter()
-            .all(|file| file.is_assembled() || file.passed())
+        if report.files.iter().all(|file| file.is_assembled() || file.passed())
             && report.skipped().is_none()
         {
-            let idle = options
-                .limits
-                .idle(report.files.iter().flat_map(FileReport::kernels));
+            let idle = options.limits.idle(report.files.iter().flat_map(FileReport::kernels));
             report.diagnostics.extend(idle);
             report.diagnostics.extend(idle::tables(plan, &report.files));
         }
@@ -86,10 +75,7 @@ impl Report {
     }
 
     pub(crate) fn all_diagnostics(&self) -> impl Iterator<Item = &Diagnostic> {
-        self.files
-            .iter()
-            .flat_map(|file| &file.diagnostics)
-            .chain(&self.diagnostics)
+        self.files.iter().flat_map(|file| &file.diagnostics).chain(&self.diagnostics)
     }
 
     pub(super) fn cells(&self) -> impl Iterator<Item = &Cell> {
@@ -141,10 +127,8 @@ impl FileReport {
                 let denied = error("ptxas gave a warning or performance note, and they are denied");
                 findings.add(denied, Some(cell));
             }
-            for broken in cell
-                .kernels
-                .iter()
-                .flat_map(|kernel| limits::check(limits, kernel, &self.path))
+            for broken in
+                cell.kernels.iter().flat_map(|kernel| limits::check(limits, kernel, &self.path))
             {
                 cell.over_limit = true;
                 findings.add(broken, Some(cell));
@@ -174,9 +158,7 @@ impl FileReport {
             (self.passed() && self.skipped().is_none()).then(|| {
                 let mut error =
                     Diagnostic::error("not verified: none of the architectures applies to it");
-                error
-                    .notes
-                    .extend(self.cells.iter().filter_map(|cell| cell.reason.clone()));
+                error.notes.extend(self.cells.iter().filter_map(|cell| cell.reason.clone()));
                 error.notes.dedup();
                 error.help("add its `.target` to `--arch`, or leave the file out")
             })
@@ -192,10 +174,7 @@ impl FileReport {
     pub(crate) fn skipped(&self) -> Option<&str> {
         let is_left_out =
             |cell: &Cell| cell.status == Status::NotApplicable && cell.declared == Some(false);
-        self.cells
-            .iter()
-            .all(is_left_out)
-            .then(|| self.cells.first()?.reason.as_deref())?
+        self.cells.iter().all(is_left_out).then(|| self.cells.first()?.reason.as_deref())?
     }
 
     pub(crate) fn elapsed(&self) -> Duration {

@@ -84,10 +84,8 @@ impl Context<'_> {
             None if install => {
                 Nvdisasm::probe(&toolchain::install(Tool::Nvdisasm, None)?.path, self.cache)
             }
-            None => Err(
-                Diagnostic::error("there is no nvdisasm to print machine code with")
-                    .help("run `ptxlit toolchain install nvdisasm`"),
-            ),
+            None => Err(Diagnostic::error("there is no nvdisasm to print machine code with")
+                .help("run `ptxlit toolchain install nvdisasm`")),
         }
     }
 }
@@ -95,10 +93,8 @@ impl Context<'_> {
 fn unreadable(job: Job<'_>, nvdisasm: &Nvdisasm, arch: Arch) -> Diagnostic {
     let target = job.file.source.header.arch().unwrap_or(arch);
     let works = |other: &&Arch| **other > arch && target.fits(**other) && nvdisasm.reads(**other);
-    let error = Diagnostic::error(format!(
-        "nvdisasm {} cannot read {arch} code",
-        nvdisasm.release.series
-    ));
+    let error =
+        Diagnostic::error(format!("nvdisasm {} cannot read {arch} code", nvdisasm.release.series));
     error.help(match job.ptxas.archs.iter().find(works) {
         Some(lowest) => format!("the lowest that works is `--arch {lowest}`"),
         None => format!("use the nvdisasm of CUDA {}", job.ptxas.release.series),

@@ -39,12 +39,7 @@ impl Source {
             .map_err(|error| Diagnostic::io("read", path, &error))?;
         let is_plain = Arguments::is_plain_name(path.as_os_str());
         if is_plain && path.is_file() && !path.starts_with("/dev") && !path.starts_with("/proc") {
-            Ok(Self {
-                name: path.to_owned(),
-                header: Header::parse(&text),
-                text,
-                copy: None,
-            })
+            Ok(Self { name: path.to_owned(), header: Header::parse(&text), text, copy: None })
         } else {
             Self::in_memory(path.to_owned(), text)
         }
@@ -54,12 +49,7 @@ impl Source {
         let copy = NamedTempFile::with_suffix(".ptx")
             .and_then(|mut copy| copy.write_all(&text).map(|()| copy))
             .map_err(|error| Diagnostic::io("write to", &std::env::temp_dir(), &error))?;
-        Ok(Self {
-            name,
-            header: Header::parse(&text),
-            text,
-            copy: Some(copy),
-        })
+        Ok(Self { name, header: Header::parse(&text), text, copy: Some(copy) })
     }
 
     /// The file to hand to ptxas.
@@ -98,8 +88,7 @@ pub(super) fn resolve(cwd: &Path, given: &Path) -> PathBuf {
 }
 
 pub(crate) fn is_ptx(path: &Path) -> bool {
-    path.extension()
-        .is_some_and(|extension| extension.eq_ignore_ascii_case("ptx"))
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ptx"))
 }
 
 /// The `.ptx` files below `folder` in order, apart from hidden ones and those in hidden folders.
@@ -107,20 +96,15 @@ pub(super) fn search(folder: &Path) -> impl Iterator<Item = Result<PathBuf>> {
     let is_visible = |entry: &walkdir::DirEntry| {
         entry.depth() == 0 || entry.file_name().as_encoded_bytes()[0] != b'.'
     };
-    let entries = walkdir::WalkDir::new(folder)
-        .follow_links(true)
-        .sort_by_file_name()
-        .into_iter();
-    entries
-        .filter_entry(is_visible)
-        .filter_map(move |entry| match entry {
-            Ok(entry) => {
-                (entry.file_type().is_file() && is_ptx(entry.path())).then(|| Ok(entry.into_path()))
-            }
-            Err(error) => {
-                let (path, cause) = (error.path()?, error.io_error()?);
-                let is_stray_link = cause.kind() == io::ErrorKind::NotFound && !is_ptx(path);
-                (!is_stray_link).then(|| Err(Diagnostic::io("read", path, cause)))
-            }
-        })
+    let entries = walkdir::WalkDir::new(folder).follow_links(true).sort_by_file_name().into_iter();
+    entries.filter_entry(is_visible).filter_map(move |entry| match entry {
+        Ok(entry) => {
+            (entry.file_type().is_file() && is_ptx(entry.path())).then(|| Ok(entry.into_path()))
+        }
+        Err(error) => {
+            let (path, cause) = (error.path()?, error.io_error()?);
+            let is_stray_link = cause.kind() == io::ErrorKind::NotFound && !is_ptx(path);
+            (!is_stray_link).then(|| Err(Diagnostic::io("read", path, cause)))
+        }
+    })
 }

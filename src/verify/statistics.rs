@@ -15,11 +15,7 @@ pub(super) struct Frame {
 impl Frame {
     /// The stores or, so that a spill never shows as 0, the loads where ptxas lists only those.
     pub(super) fn spilled(&self) -> u64 {
-        if self.spill_stores > 0 {
-            self.spill_stores
-        } else {
-            self.spill_loads
-        }
+        if self.spill_stores > 0 { self.spill_stores } else { self.spill_loads }
     }
 }
 
@@ -64,9 +60,8 @@ impl Statistics {
                 name: message.quoted().unwrap_or_default().into(),
                 ..Entry::default()
             });
-        } else if let Some((name, text)) = text
-            .strip_prefix("Function properties for ")
-            .and_then(|rest| rest.split_once('\n'))
+        } else if let Some((name, text)) =
+            text.strip_prefix("Function properties for ").and_then(|rest| rest.split_once('\n'))
         {
             let frame = Frame {
                 stack: sum(text, "bytes stack frame"),
@@ -98,12 +93,9 @@ impl Statistics {
 
 /// Adds up the numbers before `unit` in a list such as "8 bytes cmem[0], 16+8 bytes cmem[2]".
 fn sum(list: &str, unit: &str) -> u64 {
-    let items = list
-        .split(',')
-        .filter_map(|item| item.trim().split_once(' '));
-    let numbers = items
-        .filter(|(_, rest)| rest.starts_with(unit))
-        .flat_map(|(number, _)| number.split('+'));
+    let items = list.split(',').filter_map(|item| item.trim().split_once(' '));
+    let numbers =
+        items.filter(|(_, rest)| rest.starts_with(unit)).flat_map(|(number, _)| number.split('+'));
     // Some releases print a spill as a negative number.
     numbers
         .filter_map(|number| number.parse::<i64>().ok())

@@ -17,16 +17,9 @@ const PAGE_WIDTH: usize = 80;
 impl Report {
     /// The figures of each file, then the matrix.
     pub(crate) fn tables(&self) -> String {
-        let figures = self
-            .files
-            .iter()
-            .map(|file| file.figures(self.shows_minimum));
+        let figures = self.files.iter().map(|file| file.figures(self.shows_minimum));
         let matrix = table(&self.matrix(), usize::MAX);
-        figures
-            .filter(|text| !text.is_empty())
-            .chain([matrix])
-            .map(|text| text + "\n")
-            .collect()
+        figures.filter(|text| !text.is_empty()).chain([matrix]).map(|text| text + "\n").collect()
     }
 
     pub(crate) fn summary(&self) -> String {
@@ -34,10 +27,8 @@ impl Report {
         for cell in self.cells() {
             *tally.entry((cell.status, cell.word())).or_insert(0) += 1;
         }
-        let cells: Vec<String> = tally
-            .iter()
-            .map(|((_, word), number)| format!("{number} {word}"))
-            .collect();
+        let cells: Vec<String> =
+            tally.iter().map(|((_, word), number)| format!("{number} {word}")).collect();
         let declared = self.files.iter().filter(|file| file.skipped().is_none());
         let files = count(declared.count(), "file");
         let verdict = match self.files.iter().filter(|file| !file.passed()).count() {
@@ -46,18 +37,10 @@ impl Report {
             failed => format!("{BAD}Failed{BAD:#} {failed} of {files}"),
         };
         let extra = |number, what| {
-            if number > 0 {
-                format!("; {number} {what}")
-            } else {
-                String::new()
-            }
+            if number > 0 { format!("; {number} {what}") } else { String::new() }
         };
-        let remembered = extra(
-            self.cells()
-                .filter(|cell| cell.remembered == Some(true))
-                .count(),
-            "remembered",
-        );
+        let remembered =
+            extra(self.cells().filter(|cell| cell.remembered == Some(true)).count(), "remembered");
         format!(
             "{verdict}: {}{}{remembered}\n",
             cells.join(", "),
@@ -92,12 +75,7 @@ impl Report {
                     relative(&file.path).display().to_string(),
                     arch.map_or("-".into(), |arch| arch.to_string()),
                 ];
-                rows.push(
-                    start
-                        .into_iter()
-                        .chain(releases.iter().map(entry))
-                        .collect(),
-                );
+                rows.push(start.into_iter().chain(releases.iter().map(entry)).collect());
             }
         }
         rows
@@ -137,17 +115,13 @@ impl FileReport {
             .flat_map(|cell| cell.kernels.iter().map(move |kernel| (kernel, cell)))
             .collect();
         measured.sort_by_key(|(kernel, cell)| (kernel.line, &kernel.name, cell.arch, cell.release));
-        let heading = ["kernel", "arch", "ptxas"]
-            .into_iter()
-            .chain(Resource::ALL.map(Resource::name));
+        let heading =
+            ["kernel", "arch", "ptxas"].into_iter().chain(Resource::ALL.map(Resource::name));
         let mut rows = vec![heading.map(String::from).collect()];
         for (kernel, cell) in &measured {
             let arch = cell.arch.map_or("-".into(), |arch| arch.to_string());
             let figures = Resource::ALL.map(|resource| {
-                kernel
-                    .figures
-                    .get(&resource)
-                    .map_or("-".into(), ToString::to_string)
+                kernel.figures.get(&resource).map_or("-".into(), ToString::to_string)
             });
             rows.push(
                 [kernel.demangled.clone(), arch, cell.release.to_string()]
@@ -156,20 +130,14 @@ impl FileReport {
                     .collect(),
             );
         }
-        let mut lines = if measured.is_empty() {
-            String::new()
-        } else {
-            table(&rows, 3)
-        };
+        let mut lines = if measured.is_empty() { String::new() } else { table(&rows, 3) };
         let bounds: BTreeSet<_> = measured
             .iter()
             .flat_map(|(kernel, _)| kernel.figures.values())
             .filter_map(|figure| figure.bound)
             .collect();
         lines.extend(
-            bounds
-                .iter()
-                .map(|bound| format!("{DIM}+ is a lower bound: {bound}{DIM:#}\n")),
+            bounds.iter().map(|bound| format!("{DIM}+ is a lower bound: {bound}{DIM:#}\n")),
         );
         if shows_minimum {
             lines += &self.minimum();
@@ -178,17 +146,12 @@ impl FileReport {
             return lines;
         }
         let indented: String = lines.lines().map(|line| format!("  {line}\n")).collect();
-        format!(
-            "{BOLD}{}{BOLD:#}\n{indented}",
-            relative(&self.path).display()
-        )
+        format!("{BOLD}{}{BOLD:#}\n{indented}", relative(&self.path).display())
     }
 
     fn minimum(&self) -> String {
         let found = group(
-            self.cells
-                .iter()
-                .filter_map(|cell| Some((cell.minimum?, cell.release.to_string()))),
+            self.cells.iter().filter_map(|cell| Some((cell.minimum?, cell.release.to_string()))),
         );
         if found.is_empty() {
             return "minimum: it assembles with no `.version` and `.target` of these releases\n"
@@ -209,20 +172,13 @@ impl FileReport {
 /// The first row is the heading. Columns from `first_number` on are set to the right. A first
 /// entry that would make the table wider than the page gets a line to itself.
 fn table(rows: &[Vec<String>], first_number: usize) -> String {
-    let width = |entry: &str| {
-        strip_str(entry)
-            .map(|part| part.chars().count())
-            .sum::<usize>()
-    };
+    let width = |entry: &str| strip_str(entry).map(|part| part.chars().count()).sum::<usize>();
     let column = |index: usize| rows.iter().map(move |row| width(&row[index]));
-    let mut widths: Vec<usize> = (0..rows[0].len())
-        .map(|index| column(index).max().unwrap_or(0))
-        .collect();
+    let mut widths: Vec<usize> =
+        (0..rows[0].len()).map(|index| column(index).max().unwrap_or(0)).collect();
     let room =
         PAGE_WIDTH.saturating_sub(2 + widths[1..].iter().map(|width| width + 2).sum::<usize>());
-    widths[0] = column(0)
-        .filter(|&name| name <= room)
-        .fold(width(&rows[0][0]), usize::max);
+    widths[0] = column(0).filter(|&name| name <= room).fold(width(&rows[0][0]), usize::max);
     let mut text = String::new();
     for (index, row) in rows.iter().enumerate() {
         let mut line = String::new();
@@ -241,11 +197,7 @@ fn table(rows: &[Vec<String>], first_number: usize) -> String {
                 [&padding, entry, "  "]
             });
         }
-        let style = if index == 0 {
-            DIM
-        } else {
-            anstyle::Style::new()
-        };
+        let style = if index == 0 { DIM } else { anstyle::Style::new() };
         text += &format!("{style}{}{style:#}\n", line.trim_end());
     }
     text

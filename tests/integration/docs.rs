@@ -12,9 +12,7 @@ const ROOT: &str = env!("CARGO_MANIFEST_DIR");
 
 fn pages() -> Vec<std::path::PathBuf> {
     let docs = std::fs::read_dir(Path::new(ROOT).join("docs")).unwrap();
-    docs.map(|entry| entry.unwrap().path())
-        .chain([Path::new(ROOT).join("README.md")])
-        .collect()
+    docs.map(|entry| entry.unwrap().path()).chain([Path::new(ROOT).join("README.md")]).collect()
 }
 
 fn shows(expected: &str, actual: &str) -> bool {
@@ -23,9 +21,7 @@ fn shows(expected: &str, actual: &str) -> bool {
         _ => regex::escape(line.trim_end()).replace(r"\[\.\.\]", ".*") + " *\n",
     };
     let pattern: String = expected.trim_end().lines().map(line).collect();
-    regex::Regex::new(&format!(r"\A{pattern}\n*\z"))
-        .unwrap()
-        .is_match(actual)
+    regex::Regex::new(&format!(r"\A{pattern}\n*\z")).unwrap().is_match(actual)
 }
 
 #[test]
@@ -54,19 +50,13 @@ fn examples_are_true() {
         )
         .exits(0);
         let text = std::fs::read_to_string(&page).unwrap();
-        let blocks = text
-            .split("```console")
-            .skip(1)
-            .map(|rest| rest.split("```").next().unwrap());
+        let blocks = text.split("```console").skip(1).map(|rest| rest.split("```").next().unwrap());
         for example in blocks.flat_map(|block| block.split("\n$ ").skip(1)) {
             let (command, expected) = example.split_once('\n').unwrap_or((example, ""));
             let mut shell = project.isolated("sh");
-            let actual = Ran::of(
-                shell
-                    .args(["-c", &format!("exec 2>&1; {command}")])
-                    .env("PATH", &path),
-            )
-            .stdout;
+            let actual =
+                Ran::of(shell.args(["-c", &format!("exec 2>&1; {command}")]).env("PATH", &path))
+                    .stdout;
             tried += 1;
             if !shows(expected, &actual) {
                 wrong += &format!(
@@ -84,11 +74,8 @@ fn links_lead_to_files_and_headings() {
     let link = regex::Regex::new(r"\]\(([^):#]*)(?:#([^)]+))?\)").unwrap();
     for page in pages() {
         for found in link.captures_iter(&std::fs::read_to_string(&page).unwrap()) {
-            let file = if found[1].is_empty() {
-                page.clone()
-            } else {
-                page.with_file_name(&found[1])
-            };
+            let file =
+                if found[1].is_empty() { page.clone() } else { page.with_file_name(&found[1]) };
             let slug = |line: &str| {
                 line.trim_start_matches(['#', ' '])
                     .to_lowercase()
@@ -115,10 +102,7 @@ fn links_lead_to_files_and_headings() {
 fn the_short_help_fits_a_screen_and_the_generated_files_know_the_options() {
     let project = Project::new();
     let help = Ran::of(project.command().arg("-h").env("COLUMNS", "80")).stdout;
-    assert!(
-        help.lines().count() <= 40 && help.lines().all(|line| line.len() <= 80),
-        "{help}"
-    );
+    assert!(help.lines().count() <= 40 && help.lines().all(|line| line.len() <= 80), "{help}");
     project
         .run(["generate", "man"])
         .exits(0)

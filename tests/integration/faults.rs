@@ -28,15 +28,9 @@ fn wait_until(what: &str, holds: impl Fn() -> bool) {
 fn assert_ends(pid_file: &Path) {
     let pid = std::fs::read_to_string(pid_file).unwrap();
     // A zombie has no command line.
-    let is_gone = || {
-        std::fs::read(format!("/proc/{}/cmdline", pid.trim()))
-            .unwrap_or_default()
-            .is_empty()
-    };
-    wait_until(
-        &format!("the process in {} ended", pid_file.display()),
-        is_gone,
-    );
+    let is_gone =
+        || std::fs::read(format!("/proc/{}/cmdline", pid.trim())).unwrap_or_default().is_empty();
+    wait_until(&format!("the process in {} ended", pid_file.display()), is_gone);
 }
 
 fn with_sleeper() -> Project {
@@ -47,9 +41,7 @@ fn with_sleeper() -> Project {
 
 fn start(project: &Project, args: &[&str]) -> Child {
     let mut command = project.command();
-    command
-        .args([".", "--ptxas=none", "--path=bin", "-o", "r.json"])
-        .args(args);
+    command.args([".", "--ptxas=none", "--path=bin", "-o", "r.json"]).args(args);
     command.stdout(Stdio::piped()).spawn().unwrap()
 }
 
@@ -61,13 +53,7 @@ fn a_timeout_ends_processes_their_strays_and_builtins() {
         "RUN: sh -c 'setsid sleeper %s.stray & sleeper %s.pid' | FileCheck %s\nCHECK: a",
     );
     project.write("b.test", "RUN: cat /dev/zero | count 1");
-    assert_eq!(
-        start(&project, &["--timeout=2", "-j2"])
-            .wait()
-            .unwrap()
-            .code(),
-        Some(1)
-    );
+    assert_eq!(start(&project, &["--timeout=2", "-j2"]).wait().unwrap().code(), Some(1));
     assert_eq!(project.verdicts("r.json"), "a.test TIMEOUT, b.test TIMEOUT");
     assert_ends(&project.root().join("a.test.pid"));
     assert_ends(&project.root().join("a.test.stray"));
@@ -76,10 +62,7 @@ fn a_timeout_ends_processes_their_strays_and_builtins() {
 #[test]
 fn what_a_timeout_stops_cannot_pass() {
     let project = Project::new();
-    project.write(
-        "a.test",
-        "RUN: sh -c 'trap \"exit 0\" TERM; sleep 600 & wait'",
-    );
+    project.write("a.test", "RUN: sh -c 'trap \"exit 0\" TERM; sleep 600 & wait'");
     project.write("b.test", "RUN: not cat /dev/zero > /dev/null");
     project.write("c.test", "RUN: mkfifo %t && not FileCheck %t");
     project.write("d.test", "RUN: mkfifo %t && cat %t");
@@ -111,17 +94,8 @@ fn an_interrupted_run_ends_its_tests_and_still_reports() {
 fn the_failure_limit_ends_running_tests() {
     let project = with_sleeper();
     project.write("a.test", "RUN: sleeper %S/pid");
-    project.write(
-        "b.test",
-        "RUN: sh -c 'until test -e %S/pid; do sleep 0.01; done; false'",
-    );
-    assert_eq!(
-        start(&project, &["-j2", "--max-failures=1"])
-            .wait()
-            .unwrap()
-            .code(),
-        Some(1)
-    );
+    project.write("b.test", "RUN: sh -c 'until test -e %S/pid; do sleep 0.01; done; false'");
+    assert_eq!(start(&project, &["-j2", "--max-failures=1"]).wait().unwrap().code(), Some(1));
     assert_eq!(project.verdicts("r.json"), "b.test FAIL");
     assert_ends(&project.root().join("pid"));
 }
@@ -134,10 +108,7 @@ fn background_processes_neither_hang_a_run_nor_outlive_it() {
         "a.test",
         format!("RUN: sh -c 'sleeper %s.pid & setsid sleeper %s.daemon & {wait}'"),
     );
-    project.write(
-        "b.test",
-        "RUN: sh -c '(sleep 1; touch %t) &'\nRUN: test -e %t",
-    );
+    project.write("b.test", "RUN: sh -c '(sleep 1; touch %t) &'\nRUN: test -e %t");
     project
         .run([".", "--ptxas=none", "--path=bin"])
         .exits(0)
@@ -155,31 +126,17 @@ fn a_flood_of_output_takes_little_memory_and_never_blocks() {
     );
     let mut command = Command::new("sh");
     command
-        .args([
-            "-c",
-            "ulimit -d 200000; exec \"$@\"",
-            "sh",
-            PTXLIT,
-            "--ptxas=none",
-            "-v",
-        ])
+        .args(["-c", "ulimit -d 200000; exec \"$@\"", "sh", PTXLIT, "--ptxas=none", "-v"])
         .arg(project.root());
     let ran = Ran::of(command.env("PTXLIT_CACHE_DIR", project.cache()));
-    ran.exits(1)
-        .says("# RUN: at line 2")
-        .says("bytes left out]")
-        .says("# | 300000\n");
+    ran.exits(1).says("# RUN: at line 2").says("bytes left out]").says("# | 300000\n");
 }
 
 #[test]
 fn an_endless_writer_is_cut_off() {
     let project = Project::new();
     project.write("a.test", "RUN: yes | head -n 1");
-    project
-        .run([".", "--ptxas=none"])
-        .exits(1)
-        .says("died of SIGPIPE")
-        .says("more than the 2 GiB");
+    project.run([".", "--ptxas=none"]).exits(1).says("died of SIGPIPE").says("more than the 2 GiB");
 }
 
 #[test]
@@ -187,15 +144,9 @@ fn a_full_disk_fails_the_test_or_the_report() {
     let project = Project::new();
     project.write("a.test", "RUN: echo a > /dev/full");
     project.write("b.test", "RUN: cat %s > /dev/full");
-    project
-        .run([".", "--ptxas=none", "-o", "r.json"])
-        .exits(1)
-        .says("No space left on device");
+    project.run([".", "--ptxas=none", "-o", "r.json"]).exits(1).says("No space left on device");
     assert_eq!(project.verdicts("r.json"), "a.test UNRESOLVED, b.test FAIL");
-    project
-        .run([".", "--ptxas=none", "-o", "/dev/full"])
-        .exits(2)
-        .says("cannot write /dev/full");
+    project.run([".", "--ptxas=none", "-o", "/dev/full"]).exits(2).says("cannot write /dev/full");
 }
 
 #[test]
@@ -204,12 +155,7 @@ fn a_closed_output_changes_neither_the_status_nor_the_report() {
     project.write("a.test", "RUN: false");
     let (reader, writer) = std::io::pipe().unwrap();
     drop(reader);
-    let ran = Ran::of(
-        project
-            .command()
-            .args([".", "--ptxas=none", "-o", "r.json"])
-            .stdout(writer),
-    );
+    let ran = Ran::of(project.command().args([".", "--ptxas=none", "-o", "r.json"]).stdout(writer));
     assert_eq!(
         (ran.code, &*ran.stderr, &*project.verdicts("r.json")),
         (Some(1), "", "a.test FAIL")
@@ -228,8 +174,7 @@ fn odd_files_get_a_verdict_or_a_message() {
     ran.says("sub/loop leads back")
         .says("died of SIGSEGV")
         .says("command not found: `no-such-tool`");
-    ran.says("the test is UTF-16")
-        .says("cannot read unreadable.test");
+    ran.says("the test is UTF-16").says("cannot read unreadable.test");
     assert_eq!(
         project.verdicts("r.json"),
         "sub/crash.test FAIL, sub/missing.test FAIL, sub/utf16.test UNRESOLVED, unreadable.test UNRESOLVED"
@@ -257,27 +202,16 @@ fn a_name_that_is_not_utf8_troubles_only_its_own_test() {
     project.write("sub/.hidden", "");
     let name = OsStr::from_bytes(b"\xff.test");
     std::fs::write(project.root().join(name), "RUN: not cat %s").unwrap();
-    project
-        .call(". --ptxas=none -o r.json")
-        .says("is not UTF-8");
-    assert_eq!(
-        project.verdicts("r.json"),
-        "a.test PASS, \u{fffd}.test UNRESOLVED"
-    );
+    project.call(". --ptxas=none -o r.json").says("is not UTF-8");
+    assert_eq!(project.verdicts("r.json"), "a.test PASS, \u{fffd}.test UNRESOLVED");
 }
 
 #[test]
 fn folders_that_a_test_locked_are_still_deleted() {
     let project = Project::new();
     let lock = "mkdir -p $0/a/b && chmod 0 $0/a";
-    project.write(
-        "a.test",
-        format!("RUN: sh -c '{lock}' %t && sh -c 'cd $TMPDIR && {lock}' x"),
-    );
-    let (ptxlit, scratch) = (
-        project.root().join("ptxlit"),
-        project.root().join("scratch"),
-    );
+    project.write("a.test", format!("RUN: sh -c '{lock}' %t && sh -c 'cd $TMPDIR && {lock}' x"));
+    let (ptxlit, scratch) = (project.root().join("ptxlit"), project.root().join("scratch"));
     // A process of its own writes the copy, so that no child of this one has it open.
     Ran::of(Command::new("cp").arg(PTXLIT).arg(&ptxlit)).exits(0);
     std::fs::create_dir(&scratch).unwrap();
@@ -289,12 +223,7 @@ fn folders_that_a_test_locked_are_still_deleted() {
         }
         command.uid(65534);
     }
-    Ran::of(
-        command
-            .args(["a.test", "--ptxas=none"])
-            .env("TMPDIR", &scratch),
-    )
-    .exits(0);
+    Ran::of(command.args(["a.test", "--ptxas=none"]).env("TMPDIR", &scratch)).exits(0);
     assert_eq!(scratch.read_dir().unwrap().count(), 0);
     assert!(!project.cache().join("output/run").exists());
 }
@@ -304,12 +233,6 @@ fn a_failure_does_not_steer_the_terminal() {
     let project = Project::new();
     project.write("a.test", r"RUN: not printf 'before\033[2Jafter'");
     let mut command = project.command();
-    command
-        .args([".", "--ptxas=none"])
-        .env_remove("NO_COLOR")
-        .env("CLICOLOR_FORCE", "1");
-    Ran::of(&mut command)
-        .exits(1)
-        .says("\x1b[")
-        .says("beforeafter");
+    command.args([".", "--ptxas=none"]).env_remove("NO_COLOR").env("CLICOLOR_FORCE", "1");
+    Ran::of(&mut command).exits(1).says("\x1b[").says("beforeafter");
 }

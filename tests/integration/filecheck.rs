@@ -26,9 +26,7 @@ fn a_link_named_filecheck_is_filecheck() {
         let call = |option: &str| {
             with_input(
                 &project,
-                Command::new(&link)
-                    .current_dir(project.root())
-                    .args(["checks", option]),
+                Command::new(&link).current_dir(project.root()).args(["checks", option]),
             )
         };
         call("-check-prefix=CHECK").exits(0);
@@ -39,10 +37,8 @@ fn a_link_named_filecheck_is_filecheck() {
 
 #[test]
 fn a_failure_has_llvms_format() {
-    let project = project(
-        "// CHECK: ld [[R:%r[0-9]+]]\n// CHECK: st.u32 [[R]]\n",
-        "ld %r1\nst.b32 %r1\n",
-    );
+    let project =
+        project("// CHECK: ld [[R:%r[0-9]+]]\n// CHECK: st.u32 [[R]]\n", "ld %r1\nst.b32 %r1\n");
     let ran = with_input(&project, project.command().args(["filecheck", "checks"]));
     let expected = r#"checks:2:11: error: CHECK: expected string not found in input
 // CHECK: st.u32 [[R]]
@@ -83,12 +79,11 @@ fn options_come_from_the_environment_and_from_files() {
     project.write("more", "--input-file input");
     project.write("endless", "@endless");
     let call = |file: &str| {
-        Ran::of(
-            project
-                .command()
-                .env("FILECHECK_OPTS", "-check-prefix A")
-                .args(["filecheck", "checks", file]),
-        )
+        Ran::of(project.command().env("FILECHECK_OPTS", "-check-prefix A").args([
+            "filecheck",
+            "checks",
+            file,
+        ]))
     };
     call("@options").exits(0);
     call("@endless").exits(1).says("does it include itself?");
@@ -102,18 +97,10 @@ fn what_cannot_be_checked_is_named() {
     call("nothing")
         .exits(2)
         .says("Could not open check file 'nothing': No such file or directory\n");
-    call("checks --input-file=.")
-        .exits(2)
-        .says("Could not open input file '.': Is a directory\n");
-    call("checks --input-file=input")
-        .exits(2)
-        .says("'input' is empty");
-    call("checks -D#N=")
-        .exits(2)
-        .says("needs a name and a value");
-    call("checks --check-prefx=A")
-        .exits(1)
-        .says("Did you mean '--check-prefix=A'?");
+    call("checks --input-file=.").exits(2).says("Could not open input file '.': Is a directory\n");
+    call("checks --input-file=input").exits(2).says("'input' is empty");
+    call("checks -D#N=").exits(2).says("needs a name and a value");
+    call("checks --check-prefx=A").exits(1).says("Did you mean '--check-prefix=A'?");
 }
 
 #[test]
@@ -126,12 +113,8 @@ fn files_saved_on_windows_and_other_bytes_work() {
 #[test]
 fn colour_is_off_in_a_pipe_unless_asked_for() {
     let project = project("CHECK: a\n", "b\n");
-    project
-        .call("filecheck checks --input-file input")
-        .never_says("\x1b");
-    project
-        .call("filecheck checks --input-file input --color")
-        .says("\x1b[0;1;31merror: ");
+    project.call("filecheck checks --input-file input").never_says("\x1b");
+    project.call("filecheck checks --input-file input --color").says("\x1b[0;1;31merror: ");
 }
 
 #[test]
@@ -141,9 +124,7 @@ fn a_closed_pipe_changes_no_status() {
         let (reader, writer) = std::io::pipe().unwrap();
         drop(reader);
         let mut command = project.command();
-        command
-            .args(["filecheck", "checks", option])
-            .stdin(Stdio::null());
+        command.args(["filecheck", "checks", option]).stdin(Stdio::null());
         command.stdout(writer.try_clone().unwrap()).stderr(writer);
         assert_eq!(command.status().unwrap().code(), Some(status));
     }

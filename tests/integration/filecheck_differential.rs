@@ -21,10 +21,7 @@ struct Case {
 
 fn agrees_with_llvm(cases: impl Strategy<Value = Case>) {
     let Some(folder) = llvm() else { return };
-    let mut config = Config {
-        failure_persistence: None,
-        ..Config::default()
-    };
+    let mut config = Config { failure_persistence: None, ..Config::default() };
     if std::env::var_os("PROPTEST_CASES").is_none() {
         config.cases = 100;
     }
@@ -40,14 +37,8 @@ fn compare(project: &Project, llvm: &Path, case: &Case) -> Result<(), TestCaseEr
     project.write("checks", &case.checks);
     project.write("input", &case.input);
     let call = |command: &mut Command| {
-        command
-            .current_dir(project.root())
-            .env_remove("FILECHECK_OPTS");
-        Ran::of(
-            command
-                .args(["checks", "--input-file=input", "--allow-empty"])
-                .args(&case.options),
-        )
+        command.current_dir(project.root()).env_remove("FILECHECK_OPTS");
+        Ran::of(command.args(["checks", "--input-file=input", "--allow-empty"]).args(&case.options))
     };
     let theirs = call(&mut Command::new(llvm.join("FileCheck")));
     // Some patterns crash LLVM's.
@@ -100,18 +91,7 @@ fn alternation(element: BoxedStrategy<String>) -> impl Strategy<Value = String> 
 
 fn regex() -> impl Strategy<Value = String> {
     let repeat = || one_of(&["", "", "", "*", "+", "?", "{2}", "{1,2}", "{0,2}", "{2,}"]);
-    let byte = one_of(&[
-        "a",
-        "a",
-        "b",
-        "c",
-        "B",
-        ".",
-        "[ab]",
-        "[^a]",
-        "[[:space:]]",
-        " ",
-    ]);
+    let byte = one_of(&["a", "a", "b", "c", "B", ".", "[ab]", "[^a]", "[[:space:]]", " "]);
     let leaf = (byte, repeat()).prop_map(|(byte, repeat)| byte + &repeat);
     let element = leaf.prop_recursive(2, 8, 2, move |inner| {
         (alternation(inner), repeat())
@@ -141,25 +121,9 @@ fn matches_and_captures() {
 
 #[test]
 fn variables_reused_on_their_line() {
-    let piece = || {
-        one_of(&[
-            "a+",
-            "[ab]*",
-            ".*",
-            "a|ab",
-            "b?",
-            "(a|b)+",
-            "[abc]{1,2}",
-            "(ab)*",
-            "a*b*",
-        ])
-    };
-    let checks = (
-        piece(),
-        piece(),
-        "( |b|\\{\\{\\.\\*\\}\\})?",
-        "(\\[\\[[XY]\\]\\][ac]?){1,2}",
-    )
+    let piece =
+        || one_of(&["a+", "[ab]*", ".*", "a|ab", "b?", "(a|b)+", "[abc]{1,2}", "(ab)*", "a*b*"]);
+    let checks = (piece(), piece(), "( |b|\\{\\{\\.\\*\\}\\})?", "(\\[\\[[XY]\\]\\][ac]?){1,2}")
         .prop_map(|(x, y, between, uses)| {
             format!("CHECK-COUNT-2: [[X:{x}]]{between}[[Y:{y}]]{uses}\n")
         });
@@ -213,12 +177,7 @@ fn regex_syntax() {
         "é",
     ]);
     let checks = joined(fragment, 0..6, "").prop_map(|regex| format!("CHECK: {{{{{regex}}}}}\n"));
-    agrees_with_llvm(cases(
-        checks,
-        "[ab1{},\\]\\[:.~é\\\\-]{0,30}\n",
-        &["-v"],
-        &[],
-    ));
+    agrees_with_llvm(cases(checks, "[ab1{},\\]\\[:.~é\\\\-]{0,30}\n", &["-v"], &[]));
 }
 
 #[test]
@@ -286,12 +245,7 @@ fn directives() {
 fn dag_groups_that_repeat_themselves() {
     let line = one_of(&["a", "a", "aa", "ab", "ba", "{{a+}}", "{{b?}}"])
         .prop_map(|pattern| format!("CHECK-DAG: {pattern}\n"));
-    agrees_with_llvm(cases(
-        joined(line, 3..14, ""),
-        "[aaab\n]{10,40}",
-        &["-v"],
-        &[],
-    ));
+    agrees_with_llvm(cases(joined(line, 3..14, ""), "[aaab\n]{10,40}", &["-v"], &[]));
 }
 
 #[test]
@@ -346,12 +300,7 @@ fn check_file_syntax() {
         "--implicit-check-not=z",
         "--comment-prefixes=X",
     ];
-    agrees_with_llvm(cases(
-        joined(fragment, 1..12, ""),
-        "[a:X1 \n]{0,20}",
-        &["-vv"],
-        options,
-    ));
+    agrees_with_llvm(cases(joined(fragment, 1..12, ""), "[a:X1 \n]{0,20}", &["-vv"], options));
 }
 
 #[test]
@@ -372,15 +321,8 @@ fn numeric_expressions() {
         "99999999999999999999",
     ]);
     let expression = leaf.prop_recursive(3, 8, 2, |inner| {
-        let shape = one_of(&[
-            "L+R",
-            "L - R",
-            "(L+R)",
-            "mul(L,R)",
-            "div(L, R)",
-            "min(L,R)",
-            "max( L,R )",
-        ]);
+        let shape =
+            one_of(&["L+R", "L - R", "(L+R)", "mul(L,R)", "div(L, R)", "min(L,R)", "max( L,R )"]);
         (shape, inner.clone(), inner).prop_map(|(shape, left, right)| {
             shape
                 .chars()
@@ -392,9 +334,7 @@ fn numeric_expressions() {
                 .collect()
         })
     });
-    let format = one_of(&[
-        "", "", "", "%d,", "%u,", "%x,", "%#X,", "%.3,", "%.2d,", "%#.2x,",
-    ]);
+    let format = one_of(&["", "", "", "%d,", "%u,", "%x,", "%#X,", "%.3,", "%.2d,", "%#.2x,"]);
     let block = (format, "([NHU]:)?", prop::option::weighted(0.7, expression)).prop_map(
         |(format, name, expression)| {
             format!("[[#{format}{name}{}]]", expression.unwrap_or_default())
@@ -416,15 +356,7 @@ fn numeric_syntax() {
         "N", "M", "@LINE", "@", "$", "1", "0", "0x", "8", " ", "+", "-", "*", "(", ")", ",", ":",
         "==", "%", "%x,", "#", ".", "add", "add(",
     ]);
-    let checks = (
-        one_of(&["#", "#", "#", "@LINE"]),
-        joined(fragment, 0..7, ""),
-    )
+    let checks = (one_of(&["#", "#", "#", "@LINE"]), joined(fragment, 0..7, ""))
         .prop_map(|(start, block)| format!("CHECK: [[{start}{block}]]\n"));
-    agrees_with_llvm(cases(
-        checks,
-        Just("0 1 2 5 6\n".to_owned()),
-        &["-v", "-D#N=5"],
-        &[],
-    ));
+    agrees_with_llvm(cases(checks, Just("0 1 2 5 6\n".to_owned()), &["-v", "-D#N=5"], &[]));
 }

@@ -40,10 +40,7 @@ fn guards_are_mended_in_either_vocabulary() {
     for (vocabulary, column) in [("version", 4), ("capability", 5)] {
         let Some(project) = project() else { return };
         let lines = |guard: usize, ptxas: usize| {
-            CASES
-                .map(|case| line(case[guard], case[0], case[ptxas]))
-                .concat()
-                + IR
+            CASES.map(|case| line(case[guard], case[0], case[ptxas])).concat() + IR
         };
         project.write("a.ll", lines(1, 2));
         let found = findings(&project, &["--guards", vocabulary, "."]);
@@ -53,17 +50,13 @@ fn guards_are_mended_in_either_vocabulary() {
                 "{case:?}: {found:?}"
             );
         }
-        project
-            .run(["lint", "--fix", "--guards", vocabulary, "."])
-            .exits(0);
+        project.run(["lint", "--fix", "--guards", vocabulary, "."]).exits(0);
         assert_eq!(project.read("a.ll"), lines(column, 6));
         assert_eq!(findings(&project, &["."]), [""; 0]);
 
         if let (Some(old), Some(new)) = (support::ptxas("11.8"), support::ptxas("12.9")) {
             let releases = format!("{},{}", old.display(), new.display());
-            project
-                .run(["--ptxas", &releases, "--deny-unverified", "."])
-                .exits(0);
+            project.run(["--ptxas", &releases, "--deny-unverified", "."]).exits(0);
         }
     }
 }
@@ -75,20 +68,11 @@ fn the_suites_vocabulary_holds_for_a_single_file() {
     project.write("a.ll", line("ptxas", flags, " -arch=sm_80") + IR);
     project.write("b.ll", "; REQUIRES: ptxas-12.0\n; RUN: true\n");
     project.run(["lint", "a.ll"]).exits(1).says("`ptxas-12.1`");
-    project.write(
-        "c.ll",
-        "; REQUIRES: ptxas-sm_90, ptxas-ptr32\n; RUN: true\n",
-    );
-    project
-        .run(["lint", "a.ll"])
-        .exits(1)
-        .says("`ptxas-sm_80 && ptxas-isa-8.1`");
+    project.write("c.ll", "; REQUIRES: ptxas-sm_90, ptxas-ptr32\n; RUN: true\n");
+    project.run(["lint", "a.ll"]).exits(1).says("`ptxas-sm_80 && ptxas-isa-8.1`");
     assert_eq!(findings(&project, &["b.ll"]), ["1 guard-vocabulary"]);
     project.run(["lint", "--fix", "b.ll"]).exits(0);
-    assert_eq!(
-        project.read("b.ll"),
-        "; REQUIRES: ptxas-isa-8.0\n; RUN: true\n"
-    );
+    assert_eq!(project.read("b.ll"), "; REQUIRES: ptxas-isa-8.0\n; RUN: true\n");
 }
 
 #[test]
@@ -109,10 +93,7 @@ fn a_guard_with_an_else_or_a_later_reader_is_reported_and_left() {
          ; RUN: %if ptxas %{{ {compile} -o %t.cubin %}}\n; RUN: %if ptxas %{{ ls %t.cubin %}}{IR}"
     );
     project.write("a.ll", &test);
-    assert_eq!(
-        findings(&project, &["--fix", "."]),
-        ["1 weak-guard", "2 weak-guard"]
-    );
+    assert_eq!(findings(&project, &["--fix", "."]), ["1 weak-guard", "2 weak-guard"]);
     assert_eq!(project.read("a.ll"), test);
 }
 
@@ -135,10 +116,7 @@ fn a_line_that_no_release_can_assemble_is_reported_and_left() {
     let Some(project) = project() else { return };
     let test = line("ptxas-ptr32", "nvptx -mcpu=sm_90", " -arch=sm_90") + IR;
     project.write("a.ll", &test);
-    project
-        .run(["lint", "--fix", "."])
-        .exits(1)
-        .says("sm_90 has no 32-bit addressing");
+    project.run(["lint", "--fix", "."]).exits(1).says("sm_90 has no 32-bit addressing");
     assert_eq!(project.read("a.ll"), test);
 }
 
@@ -164,43 +142,24 @@ fn checked_ptx_that_is_never_assembled_is_found() {
     let Some(project) = project() else { return };
     let checked = "; RUN: llc < %s -mtriple=nvptx64 -mcpu=sm_70 -mattr=+ptx64 | FileCheck %s\n";
     let rest = format!("; CHECK: .noreturn{IR}");
-    project.write(
-        "a.ll",
-        format!(
-            "{checked}{}{rest}",
-            line("ptxas", "nvptx64 -mcpu=sm_30", "")
-        ),
-    );
+    project.write("a.ll", format!("{checked}{}{rest}", line("ptxas", "nvptx64 -mcpu=sm_30", "")));
     assert_eq!(findings(&project, &["."]), ["2 assembles-other-ptx"]);
     project.write(
         "a.ll",
-        format!(
-            "{checked}{}{rest}",
-            line("ptxas", "nvptx64 -mcpu=sm_30 -mattr=+ptx70", "")
-        ),
+        format!("{checked}{}{rest}", line("ptxas", "nvptx64 -mcpu=sm_30 -mattr=+ptx70", "")),
     );
-    assert_eq!(
-        findings(&project, &["--enable", "never-assembled", "."]),
-        [""; 0]
-    );
+    assert_eq!(findings(&project, &["--enable", "never-assembled", "."]), [""; 0]);
 
     project.write("a.ll", format!("{checked}{rest}"));
     assert_eq!(findings(&project, &["."]), [""; 0]);
-    project
-        .run(["lint", "--enable", "never-assembled", "--fix", "."])
-        .exits(0);
+    project.run(["lint", "--enable", "never-assembled", "--fix", "."]).exits(0);
     let added = "; RUN: %if ptxas-sm_70 %{ llc < %s -mtriple=nvptx64 -mcpu=sm_70 -mattr=+ptx64 | %ptxas-verify -arch=sm_70 %}\n";
     assert_eq!(project.read("a.ll"), format!("{checked}{added}{rest}"));
 
     let other = line("ptxas", "nvptx64 -mcpu=sm_30", "");
     project.write("a.ll", format!("{checked}{other}{rest}"));
-    project
-        .run(["lint", "--enable", "never-assembled", "--fix", "."])
-        .exits(0);
-    assert_eq!(
-        project.read("a.ll"),
-        format!("{checked}{other}{added}{rest}")
-    );
+    project.run(["lint", "--enable", "never-assembled", "--fix", "."]).exits(0);
+    assert_eq!(project.read("a.ll"), format!("{checked}{other}{added}{rest}"));
 }
 
 #[test]
@@ -214,10 +173,7 @@ fn a_check_that_would_fail_ahead_of_a_ptxas_line_is_not_brought_to_life() {
         )
     };
     project.write("a.ll", test(""));
-    project
-        .run(["lint", "--fix", "."])
-        .exits(1)
-        .says("the check then fails");
+    project.run(["lint", "--fix", "."]).exits(1).says("the check then fails");
     assert_eq!(project.read("a.ll"), test(":"));
 }
 
@@ -226,34 +182,19 @@ fn no_fix_takes_a_check_or_a_ptxas_line_from_a_release() {
     let Some(project) = project() else { return };
     let sm_80 = "nvptx64 -mcpu=sm_80";
     let ptxas = line("ptxas", sm_80, " -arch=sm_80");
-    let (llc, verify) = (
-        "llc < %s -mtriple=nvptx64 -mcpu=sm_90",
-        "%ptxas-verify -arch=sm_90",
-    );
+    let (llc, verify) = ("llc < %s -mtriple=nvptx64 -mcpu=sm_90", "%ptxas-verify -arch=sm_90");
     let dead_check = "; CHECK: .func\n; CHECK-DAG wgmma.fence";
     let cases = [
-        (
-            format!("; REQUIRE: ptxas-sm_100\n{ptxas}"),
-            "1 misspelled-directive",
-        ),
+        (format!("; REQUIRE: ptxas-sm_100\n{ptxas}"), "1 misspelled-directive"),
         (format!("; XFAIL *\n{ptxas}"), "1 missing-colon"),
-        (
-            format!("; UNSUPPORTED: ptxsa\n{ptxas}"),
-            "1 unknown-feature",
-        ),
-        (
-            line("ptxas && !ptxas-13", sm_80, " -arch=sm_80"),
-            "1 unknown-feature",
-        ),
+        (format!("; UNSUPPORTED: ptxsa\n{ptxas}"), "1 unknown-feature"),
+        (line("ptxas && !ptxas-13", sm_80, " -arch=sm_80"), "1 unknown-feature"),
         (format!("; RUN not cat %s\n{ptxas}"), "1 missing-colon"),
         (
             format!("; RUN: {llc} | FileCheck %s && {llc} | {verify}\n; CHECK: .func"),
             "1 weak-guard",
         ),
-        (
-            format!("; RUN: {llc} | tee %t | {verify}\n; RUN: cat %t"),
-            "1 weak-guard",
-        ),
+        (format!("; RUN: {llc} | tee %t | {verify}\n; RUN: cat %t"), "1 weak-guard"),
         (
             format!(
                 "; REQUIRES: ptxas-sm_90\n; RUN: {llc} | FileCheck %s && {llc} | {verify}\n{dead_check}"
@@ -272,9 +213,6 @@ fn no_fix_takes_a_check_or_a_ptxas_line_from_a_release() {
         assert_eq!(project.read("a.ll"), test);
     }
     // A slip that keeps a line from running is mended.
-    project.write(
-        "a.ll",
-        format!("; REQUIRES: ptxas-sm80\n{ptxas}; RUN cat %s{IR}"),
-    );
+    project.write("a.ll", format!("; REQUIRES: ptxas-sm80\n{ptxas}; RUN cat %s{IR}"));
     project.run(["lint", "--fix", "."]).exits(0).says("2 fixed");
 }

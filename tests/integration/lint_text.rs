@@ -25,63 +25,23 @@ const RUN: &str = "; RUN: echo ret | FileCheck %s --check-prefixes=CHECK,SM80\n;
 #[test]
 fn slips_are_found_and_mended() {
     let cases = [
-        (
-            "; CHECK-NOT ld.local",
-            "missing-colon",
-            "; CHECK-NOT: ld.local",
-        ),
+        ("; CHECK-NOT ld.local", "missing-colon", "; CHECK-NOT: ld.local"),
         ("; SM80 exit", "missing-colon", "; SM80: exit"),
         ("; CHECK-NEXT : exit", "missing-colon", "; CHECK-NEXT: exit"),
         ("; CHECK-NEXT： exit", "missing-colon", "; CHECK-NEXT: exit"),
-        (
-            "; CHECK–NEXT: exit",
-            "misspelled-directive",
-            "; CHECK-NEXT: exit",
-        ),
+        ("; CHECK–NEXT: exit", "misspelled-directive", "; CHECK-NEXT: exit"),
         ("; CHECK; exit", "missing-colon", "; CHECK: exit"),
         ("; CHECK-EMPTY", "missing-colon", "; CHECK-EMPTY:"),
-        (
-            "ret void ; CHECK-DAG st.b32",
-            "missing-colon",
-            "ret void ; CHECK-DAG: st.b32",
-        ),
+        ("ret void ; CHECK-DAG st.b32", "missing-colon", "ret void ; CHECK-DAG: st.b32"),
         ("; RUN cat %s", "missing-colon", "; RUN: cat %s"),
         ("; Run: cat %s", "misspelled-directive", "; RUN: cat %s"),
-        (
-            "; CHECK NEXT: exit",
-            "misspelled-directive",
-            "; CHECK-NEXT: exit",
-        ),
-        (
-            "; CHEKC-SAME: exit",
-            "misspelled-directive",
-            "; CHECK-SAME: exit",
-        ),
-        (
-            "; SM80_DAG: exit",
-            "misspelled-directive",
-            "; SM80-DAG: exit",
-        ),
-        (
-            r"; CHECK-NOT: %r[[N:\d+]]",
-            "perl-escape",
-            "; CHECK-NOT: %r[[N:[0-9]+]]",
-        ),
-        (
-            r"; CHECK-NOT {{[\w.]}}",
-            "missing-colon",
-            "; CHECK-NOT: {{[A-Za-z0-9_.]}}",
-        ),
-        (
-            "; REQUIRES: ptxas-sm90",
-            "unknown-feature",
-            "; REQUIRES: ptxas-sm_90",
-        ),
-        (
-            "; RUN: %if !ptaxs %{ true %}",
-            "unknown-feature",
-            "; RUN: %if !ptxas %{ true %}",
-        ),
+        ("; CHECK NEXT: exit", "misspelled-directive", "; CHECK-NEXT: exit"),
+        ("; CHEKC-SAME: exit", "misspelled-directive", "; CHECK-SAME: exit"),
+        ("; SM80_DAG: exit", "misspelled-directive", "; SM80-DAG: exit"),
+        (r"; CHECK-NOT: %r[[N:\d+]]", "perl-escape", "; CHECK-NOT: %r[[N:[0-9]+]]"),
+        (r"; CHECK-NOT {{[\w.]}}", "missing-colon", "; CHECK-NOT: {{[A-Za-z0-9_.]}}"),
+        ("; REQUIRES: ptxas-sm90", "unknown-feature", "; REQUIRES: ptxas-sm_90"),
+        ("; RUN: %if !ptaxs %{ true %}", "unknown-feature", "; RUN: %if !ptxas %{ true %}"),
     ];
     let project = Project::new();
     project.write("ptxlit.toml", "[lint]\nguards = 'capability'");
@@ -89,16 +49,9 @@ fn slips_are_found_and_mended() {
     for (index, (slip, rule, _)) in cases.iter().enumerate() {
         let name = format!("case {index}.ll");
         project.write(&name, as_saved(slip));
-        assert_eq!(
-            findings(&project, &[&name]),
-            [format!("3 {rule}")],
-            "{slip}"
-        );
+        assert_eq!(findings(&project, &[&name]), [format!("3 {rule}")], "{slip}");
     }
-    project
-        .run(["lint", "--fix", "."])
-        .exits(0)
-        .says("0 findings left");
+    project.run(["lint", "--fix", "."]).exits(0).says("0 findings left");
     for (index, (.., mended)) in cases.iter().enumerate() {
         assert_eq!(project.read(&format!("case {index}.ll")), as_saved(mended));
     }
@@ -119,15 +72,9 @@ fn what_has_no_one_fix_is_reported_and_left() {
     ];
     assert_eq!(findings(&project, &["--fix", "."]), expected);
     assert_eq!(project.read("a.ll"), test);
-    assert_eq!(
-        of(&format!("{RUN}\n; DATA: .b8 table[1] = {{1}};\n")),
-        ["4 prefix-never-enabled"]
-    );
+    assert_eq!(of(&format!("{RUN}\n; DATA: .b8 table[1] = {{1}};\n")), ["4 prefix-never-enabled"]);
     assert_eq!(of("; RUN: true\n; CHECK: ret\n"), ["2 no-filecheck"]);
-    assert_eq!(
-        of("; RUN: true || FileCheck %s\n; CHECK: ret\n"),
-        ["1 no-filecheck"]
-    );
+    assert_eq!(of("; RUN: true || FileCheck %s\n; CHECK: ret\n"), ["1 no-filecheck"]);
 }
 
 #[test]
@@ -138,10 +85,7 @@ fn prose_labels_and_checks_put_aside_are_no_findings() {
 ; SM90: this needs a newer release\n; PR1234: crash in isel\n; COM: CHECK-NOT ret\nBB1: ; preds = %entry\nEXIT:
 ; CHECK-NOT{LITERAL}: {{\\d}}\n; CHECK-NOT: \\d{{\\\\d}}\n; REQUIRES: asserts, x86-registered-target, ptxas-14.0\n";
     assert_eq!(of(&format!("{RUN}{innocent}")), [""; 0]);
-    assert_eq!(
-        of("; RUN: echo | not FileCheck %s\n; CHECK_NEXT: ret\n"),
-        [""; 0]
-    );
+    assert_eq!(of("; RUN: echo | not FileCheck %s\n; CHECK_NEXT: ret\n"), [""; 0]);
 }
 
 #[test]
@@ -157,32 +101,18 @@ fn a_prefix_can_be_enabled_out_of_sight() {
         assert_eq!(of(&format!("{run}\n; FAR-LABEL: f(\n")), [""; 0], "{run}");
     }
     let project = Project::new();
-    project.write(
-        "generator.py",
-        "# RUN: true\nprint('''\n; FAR-LABEL: f(\n''')\n",
-    );
+    project.write("generator.py", "# RUN: true\nprint('''\n; FAR-LABEL: f(\n''')\n");
     assert_eq!(findings(&project, &["generator.py"]), [""; 0]);
     project.write("a.ll", "; RUN: true\n; FAR-LABEL: f(\n; NEAR-LABEL: f(\n");
-    project.write(
-        "b.ll",
-        "; RUN: echo | FileCheck %S/a.ll --check-prefix=FAR\n",
-    );
+    project.write("b.ll", "; RUN: echo | FileCheck %S/a.ll --check-prefix=FAR\n");
     assert_eq!(findings(&project, &["a.ll"]), ["3 no-filecheck"]);
 }
 
 #[test]
 fn a_check_on_its_own_file_must_not_match_a_directive() {
     let run = "; RUN: FileCheck %s --input-file %s\n";
-    assert_eq!(
-        of(&format!("{run}; CHECK: fma\nfma\n")),
-        ["2 matches-itself"]
-    );
-    assert_eq!(
-        of(&format!(
-            "{run}fma ; CHECK: fma\n; CHECK: {{{{^ *}}}}ret\n  ret\n"
-        )),
-        [""; 0]
-    );
+    assert_eq!(of(&format!("{run}; CHECK: fma\nfma\n")), ["2 matches-itself"]);
+    assert_eq!(of(&format!("{run}fma ; CHECK: fma\n; CHECK: {{{{^ *}}}}ret\n  ret\n")), [""; 0]);
 }
 
 #[test]
@@ -194,21 +124,12 @@ fn rules_can_be_allowed_by_line_by_suite_and_by_option() {
             "{RUN}; ptxlit: allow(missing-colon)\n; CHECK-NOT a\n; CHECK-NOT b\n; SM90-NOT: c\n"
         ),
     );
-    assert_eq!(
-        findings(&project, &["."]),
-        ["5 missing-colon", "6 prefix-never-enabled"]
-    );
-    assert_eq!(
-        findings(&project, &["--allow", "missing-colon", "."]),
-        ["6 prefix-never-enabled"]
-    );
+    assert_eq!(findings(&project, &["."]), ["5 missing-colon", "6 prefix-never-enabled"]);
+    assert_eq!(findings(&project, &["--allow", "missing-colon", "."]), ["6 prefix-never-enabled"]);
     project.write("ptxlit.toml", "[lint]\nallow = ['prefix-never-enabled']");
     assert_eq!(findings(&project, &["."]), ["5 missing-colon"]);
     project.write("ptxlit.toml", "[lint]\nallow = ['missing-colons']");
-    project
-        .run(["lint", "."])
-        .exits(2)
-        .says("did you mean `missing-colon`?");
+    project.run(["lint", "."]).exits(2).says("did you mean `missing-colon`?");
 }
 
 #[test]
@@ -218,26 +139,16 @@ fn a_diff_changes_nothing_and_a_malformed_test_hides_no_other() {
     project.write("a.ll", &test);
     project.write("b.ll", "; RUN: %if ptxas %{ true\n");
     let ran = project.run(["lint", "--diff", "."]);
-    ran.exits(1)
-        .says("-; CHECK-NOT exit\n+; CHECK-NOT: exit\n")
-        .says("b.ll:1: error");
+    ran.exits(1).says("-; CHECK-NOT exit\n+; CHECK-NOT: exit\n").says("b.ll:1: error");
     assert_eq!(project.read("a.ll"), test);
 }
 
 #[test]
 fn without_llc_it_says_which_rules_did_not_run() {
     let project = Project::new();
-    project.write(
-        "a.ll",
-        "; RUN: %if ptxas %{ llc -mcpu=sm_90 < %s | %ptxas-verify %}\n",
-    );
-    Ran::of(
-        project
-            .command()
-            .args(["lint", "."])
-            .env("PATH", project.root()),
-    )
-    .exits(0)
-    .says("there is no llc")
-    .says("0 findings; PTX not judged");
+    project.write("a.ll", "; RUN: %if ptxas %{ llc -mcpu=sm_90 < %s | %ptxas-verify %}\n");
+    Ran::of(project.command().args(["lint", "."]).env("PATH", project.root()))
+        .exits(0)
+        .says("there is no llc")
+        .says("0 findings; PTX not judged");
 }

@@ -21,30 +21,14 @@ fn pick<'a>(rng: &mut Rng, choices: &'a str) -> &'a str {
 
 /// One of `choices`, one time in `odds`.
 fn maybe<'a>(rng: &mut Rng, odds: u8, choices: &'a str) -> &'a str {
-    if rng.u8(..odds) == 0 {
-        pick(rng, choices)
-    } else {
-        ""
-    }
+    if rng.u8(..odds) == 0 { pick(rng, choices) } else { "" }
 }
 
 fn stage(rng: &mut Rng) -> String {
-    let parts = [
-        (5, PREFIXES),
-        (1, COMMANDS),
-        (2, WORDS),
-        (3, WORDS),
-        (2, REDIRECTS),
-    ];
-    let text = parts
-        .map(|(odds, choices)| maybe(rng, odds, choices))
-        .join(" ");
+    let parts = [(5, PREFIXES), (1, COMMANDS), (2, WORDS), (3, WORDS), (2, REDIRECTS)];
+    let text = parts.map(|(odds, choices)| maybe(rng, odds, choices)).join(" ");
     match rng.u8(..10) {
-        0 => format!(
-            "%if {} %{{{text}%}} %else %{{ {} %}}",
-            pick(rng, CONDITIONS),
-            stage(rng)
-        ),
+        0 => format!("%if {} %{{{text}%}} %else %{{ {} %}}", pick(rng, CONDITIONS), stage(rng)),
         _ => text,
     }
 }
@@ -77,9 +61,7 @@ fn generated_run_lines() {
     let setting =
         |name, default| std::env::var(name).map_or(default, |value| value.parse().unwrap());
     let mut rng = Rng::with_seed(setting("PTXLIT_TEST_SEED", 1));
-    let tests: Vec<_> = (0..setting("PTXLIT_TEST_CASES", 300))
-        .map(|_| test(&mut rng))
-        .collect();
+    let tests: Vec<_> = (0..setting("PTXLIT_TEST_CASES", 300)).map(|_| test(&mut rng)).collect();
     let project = Project::new();
     for (number, text) in tests.iter().enumerate() {
         project.write(&format!("{number:05}.test"), text);
@@ -93,10 +75,7 @@ fn generated_run_lines() {
     let out = project.root().join("real.cfg.py.out");
     let results = |command: &mut std::process::Command| {
         Ran::of(
-            command
-                .current_dir(project.root())
-                .args([".", "-o", "r.json", "--path"])
-                .arg(&llvm),
+            command.current_dir(project.root()).args([".", "-o", "r.json", "--path"]).arg(&llvm),
         );
         let mut results = project.results("r.json");
         results.sort_by_key(|result| result["name"].to_string());
@@ -114,12 +93,7 @@ fn generated_run_lines() {
         results
     };
     let expected = results(std::process::Command::new(lit).arg("--config-prefix=real"));
-    let actual = results(
-        project
-            .command()
-            .args(["--ptxas=none", "--output-dir"])
-            .arg(&out),
-    );
+    let actual = results(project.command().args(["--ptxas=none", "--output-dir"]).arg(&out));
     assert_eq!((expected.len(), actual.len()), (tests.len(), tests.len()));
     // Files can differ where `2>&1` sends a builtin's own wording to one, and where lit has
     // started a stage before it finds that the rest cannot run.
@@ -133,17 +107,7 @@ fn generated_run_lines() {
     };
     let differing = (0..tests.len()).filter(|&at| !agree(at));
     let report: Vec<_> = differing
-        .map(|at| {
-            format!(
-                "{}lit: {:?}\nptxlit: {:?}\n",
-                tests[at], expected[at], actual[at]
-            )
-        })
+        .map(|at| format!("{}lit: {:?}\nptxlit: {:?}\n", tests[at], expected[at], actual[at]))
         .collect();
-    assert!(
-        report.is_empty(),
-        "{} differ:\n{}",
-        report.len(),
-        report.join("\n")
-    );
+    assert!(report.is_empty(), "{} differ:\n{}", report.len(), report.join("\n"));
 }

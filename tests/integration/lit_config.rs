@@ -19,12 +19,8 @@ fn both_give(project: &Project, args: &[&str], expected: &str) {
     let Some(lit) = support::lit() else { return };
     for mut command in [ptxlit(project, &lit), Command::new(&lit)] {
         project.write("r.json", "");
-        let ran = Ran::of(
-            command
-                .current_dir(project.root())
-                .args(args)
-                .args(["-v", "-o", "r.json"]),
-        );
+        let ran =
+            Ran::of(command.current_dir(project.root()).args(args).args(["-v", "-o", "r.json"]));
         assert_ne!(project.read("r.json"), "", "{ran:?}");
         assert_eq!(project.verdicts("r.json"), expected, "{}", ran.stdout);
     }
@@ -92,23 +88,11 @@ fn a_build_tree() {
                 .args(args),
         )
     };
-    run(&[])
-        .exits(0)
-        .says("2 tests, llc 22.")
-        .says("no ptxas, so 1 ptxas line went unverified");
-    run(&[&own_ptxas])
-        .exits(1)
-        .says("ptxas 12.9.")
-        .says("ptxas calls: 1, of which 1 remembered");
-    run(&["-Dptxas=false", "--ptxas=12.9"])
-        .exits(0)
-        .says("ptxas lines: 1 ran");
-    run(&["-Dptxas=false", "--ptxas=none"])
-        .exits(0)
-        .says("1 ptxas line went unverified");
-    run(&["--build-dir=llvm/test/CodeGen"])
-        .exits(2)
-        .says("has no site configuration");
+    run(&[]).exits(0).says("2 tests, llc 22.").says("no ptxas, so 1 ptxas line went unverified");
+    run(&[&own_ptxas]).exits(1).says("ptxas 12.9.").says("ptxas calls: 1, of which 1 remembered");
+    run(&["-Dptxas=false", "--ptxas=12.9"]).exits(0).says("ptxas lines: 1 ran");
+    run(&["-Dptxas=false", "--ptxas=none"]).exits(0).says("1 ptxas line went unverified");
+    run(&["--build-dir=llvm/test/CodeGen"]).exits(2).says("has no site configuration");
 }
 
 #[test]
@@ -123,9 +107,7 @@ fn a_checkout_without_a_build_or_lit() {
         "--path",
         llvm.to_str().unwrap(),
     ]);
-    ran.exits(0)
-        .says("ptxlit's defaults stand in for it")
-        .says("PASS: LLVM :: ");
+    ran.exits(0).says("ptxlit's defaults stand in for it").says("PASS: LLVM :: ");
     let verdicts = "CodeGen/NVPTX/generated.py PASS, CodeGen/NVPTX/words.ll PASS, CodeGen/Toy/a.ll UNSUPPORTED";
     assert_eq!(project.verdicts("r.json"), verdicts);
 }
@@ -148,16 +130,10 @@ fn another_projects_settings() {
         config.recursiveExpansionLimit = 3\nconfig.environment['V'] = 'set'\n\
         lit_config.parallelism_groups['alone'] = 1\nconfig.parallelism_group = 'alone'\n";
     project.write("lit.cfg.py", [SHTEST, settings].concat());
-    project.write(
-        "a.test",
-        "RUN: test %outer-<b> = a-bb && printenv V && cat data",
-    );
+    project.write("a.test", "RUN: test %outer-<b> = a-bb && printenv V && cat data");
     project.write("data", "");
     for name in ["alone/1.test", "alone/2.test"] {
-        project.write(
-            name,
-            "RUN: sh -c 'mkdir %S/lock && sleep 0.1 && rmdir %S/lock'",
-        );
+        project.write(name, "RUN: sh -c 'mkdir %S/lock && sleep 0.1 && rmdir %S/lock'");
     }
     project.write(
         "lax/lit.local.cfg",
@@ -193,10 +169,7 @@ fn the_external_shell() {
     let project = Project::new();
     project.write(
         "lit.cfg.py",
-        SHTEST.replace(
-            "ShTest()",
-            "ShTest(execute_external=True, force_execute_external=True)",
-        ),
+        SHTEST.replace("ShTest()", "ShTest(execute_external=True, force_execute_external=True)"),
     );
     project.write(
         "a.test",
@@ -227,12 +200,7 @@ fn a_configuration_that_cannot_be_used_is_an_error() {
     let project = Project::new();
     project.write("a.test", "RUN: true");
     let without_python = || {
-        Ran::of(
-            project
-                .command()
-                .args([".", "--ptxas=none"])
-                .env("PTXLIT_PYTHON", "/no/python"),
-        )
+        Ran::of(project.command().args([".", "--ptxas=none"]).env("PTXLIT_PYTHON", "/no/python"))
     };
     without_python().exits(0);
     project.write("sub/lit.local.cfg", "\nconfig.no_such_setting.add(1)");
@@ -250,13 +218,9 @@ fn a_configuration_that_cannot_be_used_is_an_error() {
         "import lit.formats\nconfig.test_format = lit.formats.ExecutableTest()",
     );
     project.write("lit.cfg.py", SHTEST);
-    Ran::of(ptxlit(&project, &lit).arg("."))
-        .exits(2)
-        .says("this is ExecutableTest");
+    Ran::of(ptxlit(&project, &lit).arg(".")).exits(2).says("this is ExecutableTest");
     project.write("lit.cfg.py", "1 / 0");
-    Ran::of(ptxlit(&project, &lit).arg("."))
-        .exits(2)
-        .says("ZeroDivisionError");
+    Ran::of(ptxlit(&project, &lit).arg(".")).exits(2).says("ZeroDivisionError");
 }
 
 #[test]

@@ -19,16 +19,8 @@ fn each_column_equals_its_release_alone() {
     }
     let project = Project::new();
     let test = |name, run: &str, ptx: String| project.write(name, format!("// RUN: {run}\n{ptx}"));
-    test(
-        "new-isa.ptx",
-        "%ptxas-verify -arch=sm_80 < %s",
-        ptx("8.0", "sm_80", ""),
-    );
-    test(
-        "old-arch.ptx",
-        "%ptxas-verify -arch=sm_60 < %s",
-        ptx("7.0", "sm_60", ""),
-    );
+    test("new-isa.ptx", "%ptxas-verify -arch=sm_80 < %s", ptx("8.0", "sm_80", ""));
+    test("old-arch.ptx", "%ptxas-verify -arch=sm_60 < %s", ptx("7.0", "sm_60", ""));
     test(
         "guarded.ptx",
         "%if ptxas-sm_80 && ptxas-isa-8.0 %{ %ptxas-verify -arch=sm_80 < %s %}",
@@ -50,18 +42,11 @@ fn each_column_equals_its_release_alone() {
         let key = |test: &serde_json::Value| {
             ["name", "ptxas", "code"].map(|field| test[field].as_str().unwrap().to_owned())
         };
-        project
-            .results(report)
-            .iter()
-            .map(key)
-            .collect::<std::collections::BTreeSet<_>>()
+        project.results(report).iter().map(key).collect::<std::collections::BTreeSet<_>>()
     };
     project.run([".", "--ptxas", "11.8", "-o", "old.json", "--no-cache"]);
     project.run([".", "--ptxas", "13.4", "-o", "new.json", "--no-cache"]);
-    assert_eq!(
-        results("both.json"),
-        &results("old.json") | &results("new.json")
-    );
+    assert_eq!(results("both.json"), &results("old.json") | &results("new.json"));
 }
 
 #[test]
@@ -114,11 +99,8 @@ fn invalid_ptx_is_saved_shown_and_never_answered_from_the_cache() {
         .says("a.test.line1.ptx:5: error: invalid PTX")
         .says("5 | bar.sink 0;")
         .says("in function `scale`");
-    let (_, pasted) = failed
-        .stdout
-        .lines()
-        .find_map(|line| line.split_once("ptxas alone: "))
-        .unwrap();
+    let (_, pasted) =
+        failed.stdout.lines().find_map(|line| line.split_once("ptxas alone: ")).unwrap();
     support::Ran::of(std::process::Command::new("sh").args(["-c", pasted]))
         .exits(255)
         .says("line 5");
@@ -128,32 +110,20 @@ fn invalid_ptx_is_saved_shown_and_never_answered_from_the_cache() {
 fn gates_turn_unverified_lines_into_failures() {
     let project = Project::new();
     project.write("a.test", "RUN: true\nRUN: %if ptxas %{ %ptxas --version %}");
-    project.write(
-        "old/b.test",
-        "REQUIRES: ptxas\nDEFINE: %{check} = %ptxas-verify\nRUN: %{check}",
-    );
+    project.write("old/b.test", "REQUIRES: ptxas\nDEFINE: %{check} = %ptxas-verify\nRUN: %{check}");
     let run = |args: &[&str]| project.run([".", "--ptxas=none"].iter().chain(args));
     run(&[])
         .exits(0)
         .says("no ptxas, so 2 ptxas lines went unverified")
         .says("ptxlit toolchain install");
-    run(&["--require-ptxas", "--ignore-fail"])
-        .exits(1)
-        .says("there is no ptxas");
+    run(&["--require-ptxas", "--ignore-fail"]).exits(1).says("there is no ptxas");
     run(&["--deny-unverified"])
         .exits(1)
         .says("a.test:2: `ptxas` is false")
         .says("old/b.test:3: REQUIRES: `ptxas` is false");
     project.write("ptxlit.toml", "allow-unverified = ['old']");
-    run(&["--deny-unverified"])
-        .exits(1)
-        .says("1 ptxas line ran under no release");
+    run(&["--deny-unverified"]).exits(1).says("1 ptxas line ran under no release");
     project.write("ptxlit.toml", "allow-unverified = ['old', '*.test']");
-    run(&["--deny-unverified"])
-        .exits(0)
-        .says("2 ptxas lines went unverified");
-    project
-        .run([".", "--ptxas=7.5"])
-        .exits(2)
-        .says("ptxas 7.5 is not installed");
+    run(&["--deny-unverified"]).exits(0).says("2 ptxas lines went unverified");
+    project.run([".", "--ptxas=7.5"]).exits(2).says("ptxas 7.5 is not installed");
 }

@@ -20,9 +20,7 @@ fn another_input_or_argument_is_never_remembered() {
     verify("k.ptx -- -O1").exits(0).never_says(HIT);
     project.write("options", "-O1");
     for _ in 0..2 {
-        verify("k.ptx -- --options-file options")
-            .exits(0)
-            .never_says(HIT);
+        verify("k.ptx -- --options-file options").exits(0).never_says(HIT);
     }
     let modified = path.metadata().unwrap().modified().unwrap();
     project.write("k.ptx", ptx("7.0", "sm_80", "bar.sink 0;"));
@@ -46,25 +44,13 @@ fn the_executable_counts_by_its_contents() {
         )
     };
     shell("cp \"$0\" ptxas").exits(0);
-    project
-        .call("verify k.ptx --ptxas ./ptxas")
-        .exits(0)
-        .says(HIT);
+    project.call("verify k.ptx --ptxas ./ptxas").exits(0).says(HIT);
     shell("echo >> ptxas").exits(0);
-    project
-        .call("verify k.ptx --ptxas ./ptxas")
-        .exits(0)
-        .never_says(HIT);
+    project.call("verify k.ptx --ptxas ./ptxas").exits(0).never_says(HIT);
 
-    project.script(
-        "wrapper/ptxas",
-        &format!("exec '{}' \"$@\"", real.display()),
-    );
+    project.script("wrapper/ptxas", &format!("exec '{}' \"$@\"", real.display()));
     for _ in 0..2 {
-        project
-            .call("verify k.ptx --ptxas wrapper")
-            .exits(0)
-            .never_says(HIT);
+        project.call("verify k.ptx --ptxas wrapper").exits(0).never_says(HIT);
     }
 }
 
@@ -77,13 +63,9 @@ fn a_replay_leaves_the_same_file() {
     for options in ["-c", "-g"] {
         let cubin = |cache: &str| {
             let _ = fs::remove_file(project.root().join("k.cubin"));
-            let ran = project.call(&format!(
-                "verify k.ptx --ptxas 13.4{cache} -- {options} -o k.cubin"
-            ));
-            (
-                ran.exits(0).stdout.contains(HIT),
-                fs::read(project.root().join("k.cubin")).unwrap(),
-            )
+            let ran =
+                project.call(&format!("verify k.ptx --ptxas 13.4{cache} -- {options} -o k.cubin"));
+            (ran.exits(0).stdout.contains(HIT), fs::read(project.root().join("k.cubin")).unwrap())
         };
         let (_, real) = cubin(" --no-cache");
         assert_eq!(cubin(""), (false, real.clone()));
@@ -107,19 +89,10 @@ fn a_moved_cache_works_and_a_broken_one_only_costs_time() {
     };
     verify("first").exits(0);
     fs::rename(project.root().join("first"), project.root().join("second")).unwrap();
-    fs::rename(
-        project.root().join("k.ptx"),
-        project.root().join("renamed.ptx"),
-    )
-    .unwrap();
+    fs::rename(project.root().join("k.ptx"), project.root().join("renamed.ptx")).unwrap();
     verify("second").exits(0).says(HIT);
     for entry in fs::read_dir(project.root().join("second/results")).unwrap() {
-        File::options()
-            .append(true)
-            .open(entry.unwrap().path())
-            .unwrap()
-            .write_all(b"x")
-            .unwrap();
+        File::options().append(true).open(entry.unwrap().path()).unwrap().write_all(b"x").unwrap();
     }
     verify("second").exits(0).never_says(HIT);
     verify("renamed.ptx/not-a-folder").exits(0);
@@ -134,9 +107,7 @@ fn clear_removes_only_what_ptxlit_wrote() {
     project.call("verify k.ptx --ptxas 12.9").exits(0);
     project.call("cache info").exits(0).never_says("entries: 0");
     let theirs = ["notes.txt", "results/notes.txt"].map(|name| project.cache().join(name));
-    theirs
-        .iter()
-        .for_each(|path| fs::write(path, "mine").unwrap());
+    theirs.iter().for_each(|path| fs::write(path, "mine").unwrap());
     project.call("cache clear").exits(0);
     project.call("cache info").exits(0).says("entries: 0");
     assert!(theirs.iter().all(|path| path.exists()));

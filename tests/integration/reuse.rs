@@ -9,20 +9,11 @@ fn calls(lines: &[&str]) -> [usize; 2] {
         let log = project.write("log", "");
         project.script(
             "bin/llc",
-            &format!(
-                "test \"$1\" = --version && exit; echo >> {}; cat",
-                log.display()
-            ),
+            &format!("test \"$1\" = --version && exit; echo >> {}; cat", log.display()),
         );
         let runs: String = lines.iter().map(|line| format!("RUN: {line}\n")).collect();
         project.write("a.test", runs + "CHECK: RUN\nONE: {{^}}1\nTWO: {{^}}2");
-        project
-            .run(
-                [".", "--ptxas=none", "--path=bin", "-j4"]
-                    .iter()
-                    .chain(args),
-            )
-            .exits(0);
+        project.run([".", "--ptxas=none", "--path=bin", "-j4"].iter().chain(args)).exits(0);
         project.read("log").len()
     })
 }
@@ -32,15 +23,9 @@ fn only_calls_that_are_provably_the_same_are_shared() {
     let checked = "llc < %s -O2 | FileCheck %s";
     assert_eq!(calls(&[checked, checked, checked]), [1, 3]);
     assert_eq!(calls(&[checked, "llc < %s -O3 | FileCheck %s"]), [2, 2]);
-    assert_eq!(
-        calls(&[checked, "env A=1 llc < %s -O2 | FileCheck %s"]),
-        [2, 2]
-    );
+    assert_eq!(calls(&[checked, "env A=1 llc < %s -O2 | FileCheck %s"]), [2, 2]);
     assert_eq!(calls(&["llc < %s -stats-file=x | FileCheck %s"; 2]), [2, 2]);
-    assert_eq!(
-        calls(&["llc < %s > %t.1", "llc < %s > %t.2", "diff %t.1 %t.2"]),
-        [2, 2]
-    );
+    assert_eq!(calls(&["llc < %s > %t.1", "llc < %s > %t.2", "diff %t.1 %t.2"]), [2, 2]);
     let rewritten = [
         "echo 1 > %t",
         "llc < %t | FileCheck %s --check-prefix=ONE",
@@ -54,10 +39,7 @@ fn only_calls_that_are_provably_the_same_are_shared() {
 #[test]
 fn the_first_failing_line_is_reported_even_if_a_later_one_fails_sooner_or_hangs() {
     let project = Project::new();
-    project.script(
-        "bin/llc",
-        "case $1 in -O1) sleep 0.3;; -O3) sleep 600;; esac; exit 1",
-    );
+    project.script("bin/llc", "case $1 in -O1) sleep 0.3;; -O3) sleep 600;; esac; exit 1");
     project.write("a.test", "RUN: llc -O1\nRUN: llc -O2\nRUN: llc -O3");
     project
         .run([".", "--ptxas=none", "--path=bin", "-j4"])
@@ -83,14 +65,9 @@ fn a_compiler_is_forked_unless_its_outputs_are_compared() {
         "compared.test",
         "RUN: llc -u /proc/self/maps > %t\nRUN: not grep memfd %t && diff %t %t",
     );
-    project.write(
-        "loader.test",
-        "RUN: env LD_BIND_NOW=1 llc /proc/self/maps | not grep memfd",
-    );
+    project.write("loader.test", "RUN: env LD_BIND_NOW=1 llc /proc/self/maps | not grep memfd");
     project.run([".", "--ptxas=none", "--path=bin"]).exits(0);
-    project
-        .run(["once.test", "--ptxas=none", "--path=bin", "--no-cache"])
-        .exits(1);
+    project.run(["once.test", "--ptxas=none", "--path=bin", "--no-cache"]).exits(1);
 }
 
 #[test]

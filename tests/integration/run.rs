@@ -24,10 +24,7 @@ fn every_result_code() {
         ("unsupported.test", "REQUIRES: true && gpu\nRUN: false"),
         ("malformed.test", "RUN: true\nRUN: a | | b"),
         ("no-run.test", "CHECK: a"),
-        (
-            "flaky.test",
-            "ALLOW_RETRIES: 2\nRUN: echo x >> %t\nRUN: count 2 < %t",
-        ),
+        ("flaky.test", "ALLOW_RETRIES: 2\nRUN: echo x >> %t\nRUN: count 2 < %t"),
         ("Inputs/ignored.test", "RUN: false"),
     ]);
     run(&project, ". -o report.json")
@@ -52,15 +49,9 @@ fn the_projects_own_suites_pass() {
     let mut command = project.command();
     command.current_dir(env!("CARGO_MANIFEST_DIR"));
     let (llvm, ptxas) = (support::llvm(), support::ptxas("12.9"));
-    command
-        .args(["test-suites", "--ptxas"])
-        .arg(ptxas.as_deref().unwrap_or("none".as_ref()));
-    let ran = Ran::of(
-        command.args(
-            llvm.iter()
-                .map(|folder| format!("--path={}", folder.display())),
-        ),
-    );
+    command.args(["test-suites", "--ptxas"]).arg(ptxas.as_deref().unwrap_or("none".as_ref()));
+    let ran =
+        Ran::of(command.args(llvm.iter().map(|folder| format!("--path={}", folder.display()))));
     ran.exits(0);
     if llvm.is_some() && ptxas.is_some() {
         ran.never_says("UNSUPPORTED");
@@ -71,9 +62,7 @@ fn the_projects_own_suites_pass() {
 fn awkward_paths_and_line_endings_change_nothing() {
     let text = "\u{feff}RUN: cat %s > %t\r\nRUN: diff \"%s\" '%t' && \\\r\nRUN: cat %S/*.test | FileCheck %s\r\nCHECK: {{^}}größe\r\ngröße\r\n";
     let project = project(&[("my [new] suite/it's 100%s; $a.test", text)]);
-    project
-        .run(["--ptxas=none", "--output-dir", "out put", "my [new] suite"])
-        .exits(0);
+    project.run(["--ptxas=none", "--output-dir", "out put", "my [new] suite"]).exits(0);
     assert_eq!(project.read("out put/Output/it's 100%s; $a.test.tmp"), text);
 }
 
@@ -83,13 +72,7 @@ fn nothing_is_written_beside_the_tests_and_the_environment_is_reduced() {
         "a.test",
         "RUN: sh -c env > here\nRUN: FileCheck %s --implicit-check-not=SECRET= < here\nCHECK: LIT_CURRENT_TESTCASE=suite :: a.test",
     )]);
-    Ran::of(
-        project
-            .command()
-            .args([".", "--ptxas=none"])
-            .env("SECRET", "1"),
-    )
-    .exits(0);
+    Ran::of(project.command().args([".", "--ptxas=none"]).env("SECRET", "1")).exits(0);
     assert_eq!(std::fs::read_dir(project.root()).unwrap().count(), 1);
 }
 
@@ -99,17 +82,12 @@ fn settings_come_from_the_nearest_file() {
                     [substitutions]\r\n'%z' = '%a'\r\n'%a' = 'greet'\r\n'%python' = 'false'\r\n[environment]\r\nWHO = 'you'\r\n";
     let project = project(&[
         ("ptxlit.toml", settings),
-        (
-            "sub/a.txt",
-            "REQUIRES: gpu\nRUN: %z | FileCheck %s && not %python\nCHECK: hello you",
-        ),
+        ("sub/a.txt", "REQUIRES: gpu\nRUN: %z | FileCheck %s && not %python\nCHECK: hello you"),
         ("sub/b.test", "RUN: false"),
         ("sub/old/c.txt", "RUN: false"),
     ]);
     project.script("bin/greet", "echo hello $WHO");
-    run(&project, "sub")
-        .exits(0)
-        .says("PASS: mine :: sub/a.txt (1 of 1)");
+    run(&project, "sub").exits(0).says("PASS: mine :: sub/a.txt (1 of 1)");
 }
 
 #[test]
@@ -148,32 +126,18 @@ fn selection_options() {
         run(&project, &format!(". -o r.json {args}"));
         project.verdicts("r.json").replace(".test", "")
     };
-    assert_eq!(
-        verdicts("--order lexical --max-failures 1 -j1"),
-        "a PASS, b FAIL"
-    );
+    assert_eq!(verdicts("--order lexical --max-failures 1 -j1"), "a PASS, b FAIL");
     assert_eq!(verdicts("--filter-failed"), "b FAIL");
     assert_eq!(verdicts("--max-tests 1"), "b FAIL");
     assert_eq!(verdicts("--filter A|B --filter-out b"), "a PASS");
-    assert_eq!(
-        verdicts("--xfail a.test;b.test --xfail-not c.test"),
-        "a XPASS, b XFAIL, c FAIL"
-    );
-    assert_eq!(
-        verdicts("--exclude-xfail --unsupported b.test"),
-        "a PASS, b UNSUPPORTED"
-    );
+    assert_eq!(verdicts("--xfail a.test;b.test --xfail-not c.test"), "a XPASS, b XFAIL, c FAIL");
+    assert_eq!(verdicts("--exclude-xfail --unsupported b.test"), "a PASS, b UNSUPPORTED");
     assert_eq!(verdicts("--no-execute"), "a PASS, b PASS, c XPASS");
     run(&project, ". --ignore-fail").exits(0);
     project.write("args", "--filter\nc.test\n");
-    Ran::of(
-        project
-            .command()
-            .args([".", "--filter=b", "--ptxas=none"])
-            .env("LIT_OPTS", "'@args'"),
-    )
-    .exits(0)
-    .says("XFAIL: suite :: c.test");
+    Ran::of(project.command().args([".", "--filter=b", "--ptxas=none"]).env("LIT_OPTS", "'@args'"))
+        .exits(0)
+        .says("XFAIL: suite :: c.test");
 }
 
 #[test]
@@ -182,23 +146,10 @@ fn output_levels() {
         ("a.test", "RUN: echo fine"),
         ("b.test", "RUN: echo ab | FileCheck %s\nCHECK: cd"),
     ]);
-    let (dump, why) = (
-        "Input was:",
-        "b.test:2:8: error: CHECK: expected string not found",
-    );
-    run(&project, ".")
-        .says("PASS: suite :: a.test")
-        .says(why)
-        .never_says(dump)
-        .never_says("\x1b");
-    run(&project, ". -sv")
-        .never_says("PASS")
-        .says("TEST 'suite :: b.test' FAILED")
-        .says(dump);
-    run(&project, ". -q")
-        .says("FAIL: suite :: b.test")
-        .never_says(why)
-        .never_says("Passed");
+    let (dump, why) = ("Input was:", "b.test:2:8: error: CHECK: expected string not found");
+    run(&project, ".").says("PASS: suite :: a.test").says(why).never_says(dump).never_says("\x1b");
+    run(&project, ". -sv").never_says("PASS").says("TEST 'suite :: b.test' FAILED").says(dump);
+    run(&project, ". -q").says("FAIL: suite :: b.test").never_says(why).never_says("Passed");
     run(&project, ". -q -a").says("# | fine");
     run(&project, ". --show-pass --time-tests=1")
         .says("Passed Tests (1):\n  suite :: a.test")
@@ -235,9 +186,7 @@ fn a_file_saved_in_a_way_that_breaks_it_is_named_as_the_cause() {
         ("cr.test", "RUN: echo a | FileCheck %s\rCHECK: a\r"),
         ("bom.test", "\u{feff}RUN: false"),
     ]);
-    run(&project, "cr.test")
-        .exits(1)
-        .says("lines end in CR alone");
+    run(&project, "cr.test").exits(1).says("lines end in CR alone");
     run(&project, "bom.test").exits(1).says("byte-order mark");
 }
 
@@ -245,14 +194,8 @@ fn a_file_saved_in_a_way_that_breaks_it_is_named_as_the_cause() {
 fn shards_cover_each_test_once_whatever_was_recorded() {
     let project = Project::new();
     for number in 0..7 {
-        project.write(
-            &format!("{number}.test"),
-            if number == 5 {
-                "RUN: false"
-            } else {
-                "RUN: true"
-            },
-        );
+        project
+            .write(&format!("{number}.test"), if number == 5 { "RUN: false" } else { "RUN: true" });
     }
     let shard = |index: usize| {
         let mut command = project.command();
@@ -260,20 +203,14 @@ fn shards_cover_each_test_once_whatever_was_recorded() {
             .args([".", "--ptxas=none", "-o", "r.json"])
             .env("TEST_TOTAL_SHARDS", "3")
             .env("TEST_SHARD_INDEX", index.to_string());
-        Ran::of(
-            command
-                .env("TEST_SHARD_STATUS_FILE", "status")
-                .env("XML_OUTPUT_FILE", "r.xml"),
-        );
+        Ran::of(command.env("TEST_SHARD_STATUS_FILE", "status").env("XML_OUTPUT_FILE", "r.xml"));
         project.verdicts("r.json").replace(".test PASS", "")
     };
     assert_eq!([2, 0, 1].map(shard), ["2, 5.test FAIL", "0, 3, 6", "1, 4"]);
     assert!(
         project.root().join("status").exists() && project.read("r.xml").contains("name=\"4.test\"")
     );
-    run(&project, ". --num-shards 3 --run-shard 3")
-        .exits(1)
-        .says("Total Discovered Tests: 2");
+    run(&project, ". --num-shards 3 --run-shard 3").exits(1).says("Total Discovered Tests: 2");
     run(&project, ". --num-shards 9 --run-shard 9").exits(0);
 }
 
@@ -289,35 +226,21 @@ fn reports_keep_any_output_as_text() {
         "--time-trace-output=t.json",
         "--resultdb-output=d.json",
     ]);
-    let ran = Ran::of(
-        command
-            .env("GITHUB_ACTIONS", "true")
-            .env("GITHUB_STEP_SUMMARY", "summary.md"),
-    );
-    let commands: Vec<_> = ran
-        .stdout
-        .lines()
-        .filter(|line| line.trim_start().starts_with("::"))
-        .collect();
+    let ran =
+        Ran::of(command.env("GITHUB_ACTIONS", "true").env("GITHUB_STEP_SUMMARY", "summary.md"));
+    let commands: Vec<_> =
+        ran.stdout.lines().filter(|line| line.trim_start().starts_with("::")).collect();
     assert!(
         matches!(commands[..], [only] if only.starts_with("::error file=a%2C<b>.test,line=1,title=FAIL%3A ")),
         "{ran:?}"
     );
-    assert!(
-        project
-            .read("summary.md")
-            .contains(r"| suite :: a,\<b\>.test | FAIL |")
-    );
+    assert!(project.read("summary.md").contains(r"| suite :: a,\<b\>.test | FAIL |"));
     let read = "import json, xml.dom.minidom as x\n\
                 print(x.parse('r.xml').getElementsByTagName('failure')[0].firstChild.data)\n\
                 print(json.load(open('t.json'))['traceEvents'][0]['name'], json.load(open('d.json'))['tests'][0]['status'])";
-    Ran::of(
-        std::process::Command::new("python3")
-            .args(["-c", read])
-            .current_dir(project.root()),
-    )
-    .says("\u{fffd}]]><a&\n")
-    .says("suite :: a,<b>.test FAIL");
+    Ran::of(std::process::Command::new("python3").args(["-c", read]).current_dir(project.root()))
+        .says("\u{fffd}]]><a&\n")
+        .says("suite :: a,<b>.test FAIL");
 }
 
 #[test]

@@ -8,14 +8,8 @@ fn it_prints_the_code_or_says_which_architecture_would_work() {
         return;
     };
     project.write("k.ptx", ptx("6.0", "sm_60", "bar.sync 0;"));
-    project
-        .call("sass k.ptx --ptxas 12.9")
-        .exits(1)
-        .says("--arch sm_75");
-    project
-        .call("sass k.ptx --ptxas 12.9 --arch sm_80")
-        .exits(0)
-        .says("BAR.SYNC");
+    project.call("sass k.ptx --ptxas 12.9").exits(1).says("--arch sm_75");
+    project.call("sass k.ptx --ptxas 12.9 --arch sm_80").exits(0).says("BAR.SYNC");
     project.write("k.ptx", ptx("6.0", "sm_60", ""));
     project
         .call("sass k.ptx --ptxas 12.9 --arch sm_80")
@@ -23,20 +17,8 @@ fn it_prints_the_code_or_says_which_architecture_would_work() {
         .says("EXIT")
         .never_says("BAR.SYNC");
     project.write("k.ptx", ptx("6.0", "sm_60", "bar.sink 0;"));
-    project
-        .call("sass k.ptx --ptxas 12.9 --arch sm_80")
-        .exits(1)
-        .says("k.ptx:6: error");
+    project.call("sass k.ptx --ptxas 12.9 --arch sm_80").exits(1).says("k.ptx:6: error");
     let ran = project.call("sass k.ptx --ptxas 12.9 --arch sm_75,sm_80");
-    assert_eq!(
-        ran.says("for sm_75, sm_80")
-            .stderr
-            .matches("'.sink'")
-            .count(),
-        1
-    );
-    project
-        .call("sass k.ptx --ptxas 12.9 -- -o k.cubin")
-        .exits(2)
-        .says("cannot pass `-o`");
+    assert_eq!(ran.says("for sm_75, sm_80").stderr.matches("'.sink'").count(), 1);
+    project.call("sass k.ptx --ptxas 12.9 -- -o k.cubin").exits(2).says("cannot pass `-o`");
 }

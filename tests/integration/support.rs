@@ -68,23 +68,10 @@ impl Project {
     /// A program in this folder, shielded from the settings of whoever runs the tests.
     pub(crate) fn isolated(&self, program: &str) -> Command {
         let mut command = Command::new(program);
-        command
-            .current_dir(self.root())
-            .env("PTXLIT_CACHE_DIR", self.cache());
+        command.current_dir(self.root()).env("PTXLIT_CACHE_DIR", self.cache());
         for (name, _) in std::env::vars_os() {
-            let prefixes = [
-                "LIT_",
-                "FILECHECK_",
-                "GITHUB_",
-                "TEST_",
-                "LLVM_",
-                "CLICOLOR",
-                "XML_",
-            ];
-            if prefixes
-                .iter()
-                .any(|prefix| name.to_string_lossy().starts_with(prefix))
-            {
+            let prefixes = ["LIT_", "FILECHECK_", "GITHUB_", "TEST_", "LLVM_", "CLICOLOR", "XML_"];
+            if prefixes.iter().any(|prefix| name.to_string_lossy().starts_with(prefix)) {
                 command.env_remove(name);
             }
         }
@@ -128,23 +115,13 @@ impl Ran {
     /// Asserts that `text` is on standard output or standard error.
     #[track_caller]
     pub(crate) fn says(&self, text: &str) -> &Self {
-        assert!(
-            self.contains(text),
-            "no {text:?} in:\n{}{}",
-            self.stdout,
-            self.stderr
-        );
+        assert!(self.contains(text), "no {text:?} in:\n{}{}", self.stdout, self.stderr);
         self
     }
 
     #[track_caller]
     pub(crate) fn never_says(&self, text: &str) -> &Self {
-        assert!(
-            !self.contains(text),
-            "{text:?} is in:\n{}{}",
-            self.stdout,
-            self.stderr
-        );
+        assert!(!self.contains(text), "{text:?} is in:\n{}{}", self.stdout, self.stderr);
         self
     }
 
@@ -160,10 +137,7 @@ impl Ran {
 /// Lets a test that lacks a real tool return early, except where CI says that none is missing.
 fn required<T>(what: &str, found: Option<T>) -> Option<T> {
     if found.is_none() {
-        assert!(
-            std::env::var_os("PTXLIT_TEST_REQUIRE_TOOLS").is_none(),
-            "{what} is missing"
-        );
+        assert!(std::env::var_os("PTXLIT_TEST_REQUIRE_TOOLS").is_none(), "{what} is missing");
         eprintln!("skipped: {what} is missing");
     }
     found
@@ -180,26 +154,17 @@ pub(crate) fn llvm() -> Option<PathBuf> {
 
 /// The `lit` named by `PTXLIT_TEST_LIT`: release 23 from PyPI, in a virtual environment.
 pub(crate) fn lit() -> Option<PathBuf> {
-    required(
-        "lit (PTXLIT_TEST_LIT)",
-        std::env::var_os("PTXLIT_TEST_LIT").map(PathBuf::from),
-    )
+    required("lit (PTXLIT_TEST_LIT)", std::env::var_os("PTXLIT_TEST_LIT").map(PathBuf::from))
 }
 
 /// The ptxas of a release, such as "12.9", that `ptxlit toolchain install` installed.
 pub(crate) fn ptxas(release: &str) -> Option<PathBuf> {
-    required(
-        &format!("ptxas {release}"),
-        listed(&format!("ptxas {release}.")),
-    )
+    required(&format!("ptxas {release}"), listed(&format!("ptxas {release}.")))
 }
 
 /// A new project, if all these releases of ptxas are there.
 pub(crate) fn project_with(releases: &[&str]) -> Option<Project> {
-    releases
-        .iter()
-        .all(|release| ptxas(release).is_some())
-        .then(Project::new)
+    releases.iter().all(|release| ptxas(release).is_some()).then(Project::new)
 }
 
 /// The nvdisasm that `ptxlit toolchain install nvdisasm` installed, or that is on `PATH`.

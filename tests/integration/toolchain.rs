@@ -29,9 +29,7 @@ fn mock_pip(project: &Project, delivers: &Path) {
 }
 
 fn leftovers(project: &Project) -> usize {
-    std::fs::read_dir(project.root().join("data/ptxlit/toolchains"))
-        .unwrap()
-        .count()
+    std::fs::read_dir(project.root().join("data/ptxlit/toolchains")).unwrap().count()
 }
 
 #[test]
@@ -49,25 +47,14 @@ fn installs_side_by_side_leave_one_release() {
     run("toolchain install 11.8").exits(0);
     assert!(other.wait().unwrap().success());
     assert_eq!(leftovers(&project), 1);
-    assert!(
-        project
-            .read("pip-arguments")
-            .ends_with(" nvidia-cuda-nvcc-cu11==11.8.*\n")
-    );
+    assert!(project.read("pip-arguments").ends_with(" nvidia-cuda-nvcc-cu11==11.8.*\n"));
     run("toolchain list").says("toolchains/ptxas-11.8.89/ptxas");
     run("verify k.ptx").exits(0).says("11.8.89");
-    run("toolchain remove 11")
-        .exits(0)
-        .says("Removed ptxas 11.8.89");
-    run("toolchain remove 11")
-        .exits(2)
-        .says("has not installed");
+    run("toolchain remove 11").exits(0).says("Removed ptxas 11.8.89");
+    run("toolchain remove 11").exits(2).says("has not installed");
     assert_eq!(leftovers(&project), 0);
 
-    run("toolchain install 12.3")
-        .exits(2)
-        .says("licence")
-        .says("holds ptxas 11.8.89");
+    run("toolchain install 12.3").exits(2).says("licence").says("holds ptxas 11.8.89");
     assert_eq!(leftovers(&project), 0);
 }
 
@@ -77,13 +64,8 @@ fn a_failed_install_is_clear_and_leaves_nothing() {
     let run = |line| Ran::of(&mut isolated(&project, line));
     run("toolchain install 12.9").exits(2).says("needs pip");
     run("toolchain install 10.2").exits(2).says("no wheel");
-    run("toolchain install latest")
-        .exits(2)
-        .says("not a release");
-    project.script(
-        "bin/pip",
-        "echo 'ERROR: No matching distribution' >&2; exit 1",
-    );
+    run("toolchain install latest").exits(2).says("not a release");
+    project.script("bin/pip", "echo 'ERROR: No matching distribution' >&2; exit 1");
     project.write("k.ptx", "");
     run("verify k.ptx --ptxas 12.7 --install")
         .exits(2)
@@ -95,13 +77,7 @@ fn a_failed_install_is_clear_and_leaves_nothing() {
 #[test]
 fn the_default_follows_the_documented_order() {
     let releases = ["11.8", "12.0", "12.9", "13.4"].map(ptxas);
-    let [
-        Some(in_toolkit),
-        Some(on_path),
-        Some(configured),
-        Some(in_variable),
-    ] = releases
-    else {
+    let [Some(in_toolkit), Some(on_path), Some(configured), Some(in_variable)] = releases else {
         return;
     };
     let project = Project::new();

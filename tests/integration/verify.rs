@@ -10,33 +10,18 @@ use crate::support::{Project, Ran, project_with, ptx, ptxas};
 fn cells(ran: &Ran) -> Vec<String> {
     let cells = ran.json()["files"][0]["cells"].as_array().unwrap().clone();
     let word = |value: &serde_json::Value| value.as_str().unwrap().to_owned();
-    cells
-        .iter()
-        .map(|cell| format!("{} {}", word(&cell["arch"]), word(&cell["status"])))
-        .collect()
+    cells.iter().map(|cell| format!("{} {}", word(&cell["arch"]), word(&cell["status"]))).collect()
 }
 
 #[test]
 fn no_ptxas_and_no_file_are_usage_errors() {
     let project = Project::new();
     project.call("verify .").exits(2).says("no .ptx file");
-    project
-        .call("verify k.ptx")
-        .exits(2)
-        .says("cannot read k.ptx");
+    project.call("verify k.ptx").exits(2).says("cannot read k.ptx");
     project.write("k.ptx", ptx("7.0", "sm_80", ""));
-    project
-        .call("verify k.ptx --ptxas none")
-        .exits(2)
-        .says("toolchain install");
-    project
-        .call("verify k.ptx --ptxas 12.7")
-        .exits(2)
-        .says("ptxlit toolchain install 12.7");
-    project
-        .call("verify k.ptx --ptxas /bin/echo")
-        .exits(2)
-        .says("not a working ptxas");
+    project.call("verify k.ptx --ptxas none").exits(2).says("toolchain install");
+    project.call("verify k.ptx --ptxas 12.7").exits(2).says("ptxlit toolchain install 12.7");
+    project.call("verify k.ptx --ptxas /bin/echo").exits(2).says("not a working ptxas");
 }
 
 #[test]
@@ -46,17 +31,11 @@ fn the_target_chooses_the_architecture() {
     };
     project.write(
         "k.ptx",
-        format!(
-            "/* .target sm_90 */\n{}",
-            ptx("7.0", "sm_61, texmode_unified // old", "")
-        ),
+        format!("/* .target sm_90 */\n{}", ptx("7.0", "sm_61, texmode_unified // old", "")),
     );
     let ran = project.call("verify k.ptx --ptxas 11.8,13.4 --format json");
     assert_eq!(cells(ran.exits(0)), ["sm_61 ok", "sm_75 ok"]);
-    project
-        .call("verify k.ptx --ptxas 13.4")
-        .says("ok as sm_75")
-        .says("sm_61 was dropped");
+    project.call("verify k.ptx --ptxas 13.4").says("ok as sm_75").says("sm_61 was dropped");
     project
         .call("verify k.ptx --ptxas 13.4 --arch sm_70")
         .exits(1)
@@ -71,18 +50,9 @@ fn impossible_cells_are_not_applicable_but_verify_nothing() {
     };
     project.write("k.ptx", ptx("8.0", "sm_90a", ""));
     let ran = project.call("verify k.ptx --ptxas 12.9 --arch sm_80,sm_90a,sm_100 --format json");
-    assert_eq!(
-        cells(ran.exits(0)),
-        ["sm_80 not-applicable", "sm_90a ok", "sm_100 not-applicable"]
-    );
-    project
-        .call("verify k.ptx --ptxas 12.9 --arch sm_80")
-        .exits(1)
-        .says("not verified");
-    project
-        .call("verify k.ptx --ptxas 12.9 --arch sm_90a,sm_9")
-        .exits(1)
-        .says("lacks sm_9,");
+    assert_eq!(cells(ran.exits(0)), ["sm_80 not-applicable", "sm_90a ok", "sm_100 not-applicable"]);
+    project.call("verify k.ptx --ptxas 12.9 --arch sm_80").exits(1).says("not verified");
+    project.call("verify k.ptx --ptxas 12.9 --arch sm_90a,sm_9").exits(1).says("lacks sm_9,");
 }
 
 #[test]
@@ -92,10 +62,7 @@ fn unsupported_is_forgiven_only_if_some_release_takes_the_file() {
     };
     project.write("k.ptx", ptx("8.2", "sm_80", ""));
     let ran = project.call("verify k.ptx --ptxas 11.8,12.0,12.9 --format json");
-    assert_eq!(
-        cells(ran.exits(1)),
-        ["sm_80 unsupported", "sm_80 unsupported", "sm_80 ok"]
-    );
+    assert_eq!(cells(ran.exits(1)), ["sm_80 unsupported", "sm_80 unsupported", "sm_80 ok"]);
     project
         .call("verify k.ptx --ptxas 11.8,12.9 --allow-unsupported")
         .exits(0)
@@ -105,18 +72,9 @@ fn unsupported_is_forgiven_only_if_some_release_takes_the_file() {
         .exits(1)
         .says("no release took");
 
-    project.write(
-        "narrow.ptx",
-        ptx("7.0", "sm_75", "").replace("size 64", "size 32"),
-    );
-    project
-        .call("verify narrow.ptx --ptxas 11.8 --deny-warnings")
-        .exits(0);
-    project
-        .call("verify narrow.ptx --ptxas 12.9")
-        .exits(1)
-        .says("unsupported")
-        .says("32-bit");
+    project.write("narrow.ptx", ptx("7.0", "sm_75", "").replace("size 64", "size 32"));
+    project.call("verify narrow.ptx --ptxas 11.8 --deny-warnings").exits(0);
+    project.call("verify narrow.ptx --ptxas 12.9").exits(1).says("unsupported").says("32-bit");
 }
 
 #[test]
@@ -124,21 +82,10 @@ fn an_error_shows_its_line_once() {
     let Some(project) = project_with(&["11.8", "13.4"]) else {
         return;
     };
-    project.write(
-        "a b,c/é.ptx",
-        ptx("7.0", "sm_75", "mov.b32 %nowhere, 1;").replace('\n', "\r\n"),
-    );
+    project.write("a b,c/é.ptx", ptx("7.0", "sm_75", "mov.b32 %nowhere, 1;").replace('\n', "\r\n"));
     let ran = project.call("verify . --ptxas 11.8,13.4 --arch sm_80,sm_86");
-    ran.exits(1)
-        .says("6 | mov.b32 %nowhere, 1;")
-        .says("in function `k`")
-        .says("4 invalid");
-    assert_eq!(
-        ran.stderr
-            .matches("a b,c/é.ptx:6: error: Unknown symbol")
-            .count(),
-        1
-    );
+    ran.exits(1).says("6 | mov.b32 %nowhere, 1;").says("in function `k`").says("4 invalid");
+    assert_eq!(ran.stderr.matches("a b,c/é.ptx:6: error: Unknown symbol").count(), 1);
 }
 
 #[test]
@@ -148,10 +95,7 @@ fn releases_that_lack_the_same_thing_share_an_error() {
     };
     project.write("k.ptx", ptx("8.1", "sm_80", ""));
     let ran = project.call("verify k.ptx --ptxas 11.8,12.0");
-    ran.exits(1)
-        .says("too old for PTX ISA 8.1")
-        .says(", 12.0.")
-        .says("needs ptxas 12.1");
+    ran.exits(1).says("too old for PTX ISA 8.1").says(", 12.0.").says("needs ptxas 12.1");
     assert_eq!(ran.stderr.matches("error:").count(), 1);
 }
 
@@ -168,16 +112,10 @@ fn common_slips_get_a_next_step() {
         (sound.replace('}', ""), "ends too early"),
     ] {
         project.write("k.ptx", text);
-        project
-            .call("verify k.ptx --ptxas 12.9")
-            .exits(1)
-            .says(help);
+        project.call("verify k.ptx --ptxas 12.9").exits(1).says(help);
     }
     project.write("k.ptx", sound);
-    project
-        .call("verify k.ptx --ptxas 12.9 -- -o nowhere/k.cubin")
-        .exits(2)
-        .never_says("invalid");
+    project.call("verify k.ptx --ptxas 12.9 -- -o nowhere/k.cubin").exits(2).never_says("invalid");
 }
 
 #[test]
@@ -189,19 +127,11 @@ fn externs_need_separate_compilation() {
         "k.ptx",
         ptx("7.0", "sm_80", "call f;").replace(".visible", ".extern .func f();\n.visible"),
     );
-    project
-        .call("verify k.ptx --ptxas 12.9")
-        .exits(1)
-        .says("add `-c`");
+    project.call("verify k.ptx --ptxas 12.9").exits(1).says("add `-c`");
     project.call("verify k.ptx --ptxas 12.9 -c").exits(0);
     project.call("verify k.ptx --ptxas 12.9 -- -c").exits(0);
-    project
-        .call("verify k.ptx --ptxas 12.9 -- --no-such")
-        .exits(2)
-        .says("Unknown option");
-    project
-        .call("verify k.ptx --ptxas 12.9 -- --version")
-        .exits(2);
+    project.call("verify k.ptx --ptxas 12.9 -- --no-such").exits(2).says("Unknown option");
+    project.call("verify k.ptx --ptxas 12.9 -- --version").exits(2);
 }
 
 #[test]
@@ -209,14 +139,8 @@ fn a_performance_note_is_shown_and_can_be_denied() {
     let Some(project) = project_with(&["12.9"]) else {
         return;
     };
-    project.write(
-        "k.ptx",
-        ptx("8.0", "sm_90a", "setmaxnreg.inc.sync.aligned.u32 96;"),
-    );
-    project
-        .call("verify k.ptx --ptxas 12.9")
-        .exits(0)
-        .says("C7508");
+    project.write("k.ptx", ptx("8.0", "sm_90a", "setmaxnreg.inc.sync.aligned.u32 96;"));
+    project.call("verify k.ptx --ptxas 12.9").exits(0).says("C7508");
     project
         .call("verify k.ptx --ptxas 12.9 --deny-warnings")
         .exits(1)
@@ -242,13 +166,8 @@ fn the_form_of_a_file_is_named() {
     ] {
         let path = project.write("k.ptx", contents);
         let mut piped = project.command();
-        piped
-            .args(["verify", "-", "--ptxas", "12.0,12.9,13.4"])
-            .stdin(File::open(path).unwrap());
-        for ran in [
-            project.call("verify k.ptx --ptxas 12.0,12.9,13.4"),
-            Ran::of(&mut piped),
-        ] {
+        piped.args(["verify", "-", "--ptxas", "12.0,12.9,13.4"]).stdin(File::open(path).unwrap());
+        for ran in [project.call("verify k.ptx --ptxas 12.0,12.9,13.4"), Ran::of(&mut piped)] {
             ran.exits(1).says(cause).says(&format!("{invalid} invalid"));
         }
     }
@@ -260,10 +179,7 @@ fn a_silent_death_is_a_crash() {
     let project = Project::new();
     project.script(
         "bin/ptxas",
-        &format!(
-            "case \"$*\" in *k.ptx*) kill -SEGV $$;; esac\nexec '{}' \"$@\"",
-            real.display()
-        ),
+        &format!("case \"$*\" in *k.ptx*) kill -SEGV $$;; esac\nexec '{}' \"$@\"", real.display()),
     );
     project.write("k.ptx", ptx("7.0", "sm_80", ""));
     project
@@ -279,24 +195,15 @@ fn the_minimum_is_what_the_instructions_need() {
         return;
     };
     for (body, isa, target) in [
-        (
-            ".reg .b32 r; shfl.sync.bfly.b32 r, r, 1, 31, -1;",
-            "6.0",
-            "sm_30",
-        ),
+        (".reg .b32 r; shfl.sync.bfly.b32 r, r, 1, 31, -1;", "6.0", "sm_30"),
         ("cp.async.wait_all;", "7.0", "sm_80"),
         ("wgmma.fence.sync.aligned;", "8.0", "sm_90a"),
     ] {
         project.write("k.ptx", ptx("8.5", "sm_90a", body));
-        let report = project
-            .call("verify k.ptx --ptxas 13.4 --minimum --format json")
-            .exits(0)
-            .json();
+        let report =
+            project.call("verify k.ptx --ptxas 13.4 --minimum --format json").exits(0).json();
         let minimum = &report["files"][0]["minimum"][0];
-        assert_eq!(
-            (&minimum["isa"], &minimum["target"]),
-            (&json!(isa), &json!(target))
-        );
+        assert_eq!((&minimum["isa"], &minimum["target"]), (&json!(isa), &json!(target)));
     }
 }
 
@@ -308,15 +215,11 @@ fn output_that_would_be_lost_or_replace_an_input_is_an_error() {
     let text = ptx("7.0", "sm_80", "");
     project.write("a.ptx", &text);
     project.write("b.ptx", &text);
-    project
-        .call("verify --ptxas 12.9 --xunit-xml-output a.ptx b.ptx")
-        .exits(2);
+    project.call("verify --ptxas 12.9 --xunit-xml-output a.ptx b.ptx").exits(2);
     assert_eq!(project.read("a.ptx"), text);
     let full = std::fs::File::create("/dev/full").unwrap();
     let mut verify = project.command();
-    verify
-        .args(["verify", "a.ptx", "--ptxas", "12.9", "--format", "json"])
-        .stdout(full);
+    verify.args(["verify", "a.ptx", "--ptxas", "12.9", "--format", "json"]).stdout(full);
     Ran::of(&mut verify).exits(2).says("No space left");
 }
 
@@ -328,9 +231,7 @@ fn ci_gets_junit_annotations_and_a_summary() {
     project.write("good.ptx", ptx("7.0", "sm_80", ""));
     project.write("<bad>.ptx", ptx("7.0", "sm_80", "jump;"));
     let mut command = project.command();
-    command
-        .env("GITHUB_ACTIONS", "true")
-        .env("GITHUB_STEP_SUMMARY", "summary.md");
+    command.env("GITHUB_ACTIONS", "true").env("GITHUB_STEP_SUMMARY", "summary.md");
     let ran = Ran::of(command.args([
         "verify",
         ".",
@@ -347,9 +248,5 @@ fn ci_gets_junit_annotations_and_a_summary() {
             && xml.contains("&lt;bad&gt;.ptx"),
         "{xml}"
     );
-    assert!(
-        project
-            .read("summary.md")
-            .contains(r"| good.ptx | sm\_80 | ok |")
-    );
+    assert!(project.read("summary.md").contains(r"| good.ptx | sm\_80 | ok |"));
 }

@@ -21,10 +21,7 @@ fn a_plain_file_is_verified_under_the_tables() {
     };
     project.write("my kernels/new.ptx", ptx("8.0", "sm_90a", ""));
     project.write("part.ptx", "ret;");
-    project
-        .call(". --ptxas 12.9")
-        .exits(1)
-        .says("part.ptx: error: the file has no header");
+    project.call(". --ptxas 12.9").exits(1).says("part.ptx: error: the file has no header");
     let tables =
         "[[verify]]\nfiles = 'part.ptx'\nexclude = true\n[[verify]]\nfiles = 'my*'\nptxas = '12'\n";
     project.write("ptxlit.toml", tables);
@@ -35,10 +32,7 @@ fn a_plain_file_is_verified_under_the_tables() {
         .says("declares it for ptxas 12 only");
     project.call(". --ptxas 11.8 --deny-unverified").exits(1);
     project.write("ptxlit.toml", format!("{tables}max-registers = 1"));
-    project
-        .call(". --ptxas 12.9")
-        .exits(1)
-        .says("new.ptx:4: error: kernel `k` uses");
+    project.call(". --ptxas 12.9").exits(1).says("new.ptx:4: error: kernel `k` uses");
 }
 
 #[test]
@@ -66,10 +60,7 @@ fn nvdisasm_features_guard_machine_code_checks() {
         let lines = "// RUN: %if nvdisasm-sm_60 %{ false %}\n\
                      // RUN: %if nvdisasm-sm_80 %{ ptxlit sass %s --arch sm_80 | FileCheck %s %}\n\
                      // CHECK: BAR.SYNC\n";
-        project.write(
-            "k.ptx",
-            ptx("7.0", "sm_60", &format!("{lines}{instruction}")),
-        );
+        project.write("k.ptx", ptx("7.0", "sm_60", &format!("{lines}{instruction}")));
         project.call(". --ptxas 12.9")
     };
     test("bar.sync 0;").exits(0).says("ptxas lines: 1 ran");

@@ -7,23 +7,13 @@ use crate::support::{Project, project_with, ptx};
 fn project() -> Option<Project> {
     let project = project_with(&["12.9"])?;
     project.write("ptxlit.toml", "ptxas = '12.9'");
-    project.write(
-        "pressure.ptx",
-        include_str!("../../fixtures/ptx/pressure.ptx"),
-    );
-    project.write(
-        "unbounded.ptx",
-        include_str!("../../fixtures/ptx/unbounded.ptx"),
-    );
+    project.write("pressure.ptx", include_str!("../../fixtures/ptx/pressure.ptx"));
+    project.write("unbounded.ptx", include_str!("../../fixtures/ptx/unbounded.ptx"));
     Some(project)
 }
 
 fn with_shared(bytes: usize) -> String {
-    ptx(
-        "7.0",
-        "sm_80",
-        &format!(".shared .align 4 .b8 s[{bytes}]; st.volatile.shared.u32 [s], 1;"),
-    )
+    ptx("7.0", "sm_80", &format!(".shared .align 4 .b8 s[{bytes}]; st.volatile.shared.u32 [s], 1;"))
 }
 
 #[test]
@@ -35,9 +25,7 @@ fn a_callees_spills_count_for_the_kernel_that_causes_them() {
         .says("it calls `hoard`")
         .says("with ptxas 12.9.")
         .never_says("`roomy`");
-    project
-        .call("verify pressure.ptx --no-spills --kernel roomy")
-        .exits(0);
+    project.call("verify pressure.ptx --no-spills --kernel roomy").exits(0);
 }
 
 #[test]
@@ -68,9 +56,7 @@ fn what_a_pointer_leads_to_counts_with_its_own_callees() {
 #[test]
 fn a_limit_is_the_most_that_is_allowed() {
     let Some(project) = project() else { return };
-    project
-        .call("verify pressure.ptx --kernel tight --max-registers 24")
-        .exits(0);
+    project.call("verify pressure.ptx --kernel tight --max-registers 24").exits(0);
     project
         .call("verify pressure.ptx --kernel tight --max-registers 23")
         .exits(1)
@@ -88,17 +74,10 @@ fn a_limit_is_the_most_that_is_allowed() {
 fn a_lower_bound_passes_no_limit() {
     let Some(project) = project() else { return };
     let bounds = |options: &str| {
-        let report = project
-            .call(&format!("verify unbounded.ptx --format json{options}"))
-            .exits(0)
-            .json();
-        let kernels = report["files"][0]["cells"][0]["kernels"]
-            .as_array()
-            .unwrap();
-        kernels
-            .iter()
-            .map(|kernel| kernel["lower_bounds"].clone())
-            .collect::<Vec<Value>>()
+        let report =
+            project.call(&format!("verify unbounded.ptx --format json{options}")).exits(0).json();
+        let kernels = report["files"][0]["cells"][0]["kernels"].as_array().unwrap();
+        kernels.iter().map(|kernel| kernel["lower_bounds"].clone()).collect::<Vec<Value>>()
     };
     let expected = [
         json!({"stack": "recursion"}),
@@ -129,28 +108,17 @@ fn a_limit_that_measured_nothing_fails() {
         .call("verify pressure.ptx --no-spills --kernel roomy --kernel tihgt")
         .exits(1)
         .says("no kernel matches `tihgt`");
-    project.write(
-        "library.ptx",
-        ptx("7.0", "sm_80", "").replace(".entry", ".func"),
-    );
-    project
-        .call("verify library.ptx --no-spills")
-        .exits(1)
-        .says("measured nothing");
+    project.write("library.ptx", ptx("7.0", "sm_80", "").replace(".entry", ".func"));
+    project.call("verify library.ptx --no-spills").exits(1).says("measured nothing");
     project.call("verify library.ptx --no-spills -c").exits(0);
-    project
-        .call("verify library.ptx --max-registers 255 -c")
-        .exits(1)
-        .says("measured nothing");
+    project.call("verify library.ptx --max-registers 255 -c").exits(1).says("measured nothing");
 }
 
 #[test]
 fn a_baseline_fails_on_growth_only() {
     let Some(project) = project() else { return };
     project.write("src/k.ptx", with_shared(64));
-    project
-        .call("verify src --save-baseline base.json")
-        .exits(0);
+    project.call("verify src --save-baseline base.json").exits(0);
     let from_below = project
         .command()
         .current_dir(project.root().join("src"))
@@ -163,10 +131,7 @@ fn a_baseline_fails_on_growth_only() {
         .exits(1)
         .says("68 bytes of shared memory, up from 64");
     project.write("src/k.ptx", with_shared(60));
-    project
-        .call("verify src --baseline base.json")
-        .exits(0)
-        .says("down from 64");
+    project.call("verify src --baseline base.json").exits(0).says("down from 64");
     project
         .call("verify src --baseline base.json --arch sm_86")
         .exits(1)
@@ -181,45 +146,24 @@ fn a_new_target_or_parameter_does_not_hide_growth() {
     write("_Z4scanPf()", 64);
     project.call("verify . --save-baseline base.json").exits(0);
     write("_Z4scanPfi()", 68);
-    compare("")
-        .exits(1)
-        .says("`scan(float*, int)` uses 68 bytes of shared memory, up from 64");
+    compare("").exits(1).says("`scan(float*, int)` uses 68 bytes of shared memory, up from 64");
     write("_Z3sumPf()", 68);
-    compare("")
-        .exits(0)
-        .says("warning: kernel `sum(float*)` is not in the baseline");
-    compare(" --deny-warnings")
-        .exits(1)
-        .says("error: kernel `sum(float*)` is not");
+    compare("").exits(0).says("warning: kernel `sum(float*)` is not in the baseline");
+    compare(" --deny-warnings").exits(1).says("error: kernel `sum(float*)` is not");
     write("_Z4scanPf()", 68);
-    project.write(
-        "k.ptx",
-        project
-            .read("k.ptx")
-            .replace("7.0", "7.1")
-            .replace("sm_80", "sm_86"),
-    );
-    compare("")
-        .exits(1)
-        .says("k.ptx: error: the baseline has this file only for other");
+    project.write("k.ptx", project.read("k.ptx").replace("7.0", "7.1").replace("sm_80", "sm_86"));
+    compare("").exits(1).says("k.ptx: error: the baseline has this file only for other");
 }
 
 #[test]
 fn saving_keeps_other_records_and_other_files() {
     let Some(project) = project() else { return };
     project.write("k.ptx", with_shared(64));
-    project
-        .call("verify pressure.ptx k.ptx --save-baseline base.json")
-        .exits(0);
+    project.call("verify pressure.ptx k.ptx --save-baseline base.json").exits(0);
     let whole = project.read("base.json");
-    project
-        .call("verify k.ptx --save-baseline base.json")
-        .exits(0);
+    project.call("verify k.ptx --save-baseline base.json").exits(0);
     assert_eq!(project.read("base.json"), whole);
-    project
-        .call("verify pressure.ptx --save-baseline k.ptx")
-        .exits(2)
-        .says("not a baseline");
+    project.call("verify pressure.ptx --save-baseline k.ptx").exits(2).says("not a baseline");
     assert_eq!(project.read("k.ptx"), with_shared(64));
 }
 
@@ -228,25 +172,10 @@ fn a_baseline_of_version_1_stays_readable() {
     let Some(project) = project() else { return };
     project.write("k.ptx", with_shared(64));
     let record = r#"{"file":"k.ptx","kernel":"k","arch":"sm_80","ptxas":"12.9.41","registers":32,"spills":0,"stack":0,"shared":8,"constant":999}"#;
-    project.write(
-        "base.json",
-        format!("\u{feff}{{\"version\": 1,\r\n\"kernels\": [{record}]}}"),
-    );
-    project
-        .call("verify k.ptx --baseline base.json")
-        .exits(1)
-        .says("up from 8");
-    project.write(
-        "base.json",
-        "{\"version\": 1,\n\"kernels\": [\n{\"file\": 7}]}",
-    );
-    project
-        .call("verify k.ptx --baseline base.json")
-        .exits(2)
-        .says("base.json:3: error");
+    project.write("base.json", format!("\u{feff}{{\"version\": 1,\r\n\"kernels\": [{record}]}}"));
+    project.call("verify k.ptx --baseline base.json").exits(1).says("up from 8");
+    project.write("base.json", "{\"version\": 1,\n\"kernels\": [\n{\"file\": 7}]}");
+    project.call("verify k.ptx --baseline base.json").exits(2).says("base.json:3: error");
     project.write("base.json", r#"{"version": 2}"#);
-    project
-        .call("verify k.ptx --baseline base.json")
-        .exits(2)
-        .says("update ptxlit");
+    project.call("verify k.ptx --baseline base.json").exits(2).says("update ptxlit");
 }

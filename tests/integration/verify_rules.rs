@@ -31,37 +31,22 @@ fn library() -> Option<Project> {
 #[test]
 fn each_file_gets_its_own_cells() {
     let Some(project) = library() else { return };
-    project
-        .call("verify .")
-        .exits(0)
-        .says("Verified 2 files: 5 ok; 1 excluded");
+    project.call("verify .").exits(0).says("Verified 2 files: 5 ok; 1 excluded");
     project
         .call("verify hopper/.. --ptxas 11.8")
         .exits(0)
         .says("Verified 1 file: 2 ok, 1 not declared");
-    project
-        .call("verify hopper --ptxas 11.8")
-        .exits(1)
-        .says("nothing was verified");
-    project
-        .call("verify body.part.ptx")
-        .exits(1)
-        .says("no header");
+    project.call("verify hopper --ptxas 11.8").exits(1).says("nothing was verified");
+    project.call("verify body.part.ptx").exits(1).says("no header");
 }
 
 #[test]
 fn a_declared_cell_must_work() {
     let Some(project) = library() else { return };
     project.write("plain.ptx", ptx("8.0", "sm_80", ""));
-    project
-        .call("verify . --allow-unsupported")
-        .exits(1)
-        .says("declares that this works");
+    project.call("verify . --allow-unsupported").exits(1).says("declares that this works");
     project.write("plain.ptx", ptx("7.8", "sm_90", ""));
-    project
-        .call("verify .")
-        .exits(1)
-        .says("cannot be assembled for sm_80");
+    project.call("verify .").exits(1).says("cannot be assembled for sm_80");
 }
 
 #[test]
@@ -71,26 +56,16 @@ fn every_declared_release_is_checked_by_default() {
     project.write("plain.ptx", ptx("8.0", "sm_80", ""));
     project.call(".").exits(1).says("plain.ptx [ptxas 11.8]");
     let mut verify = project.command();
-    verify
-        .args(["verify", "."])
-        .env("LLVM_PTXAS_EXECUTABLE", ptxas("12.9").unwrap());
-    Ran::of(&mut verify)
-        .exits(1)
-        .says("declares that this works");
+    verify.args(["verify", "."]).env("LLVM_PTXAS_EXECUTABLE", ptxas("12.9").unwrap());
+    Ran::of(&mut verify).exits(1).says("declares that this works");
 }
 
 #[test]
 fn a_later_limit_overrides_an_earlier_one() {
     let Some(project) = library() else { return };
-    project.write(
-        "ptxlit.toml",
-        format!("{RULES}[[verify]]\nfiles = 'plain.ptx'\nmax-registers = 1"),
-    );
     project
-        .call("verify .")
-        .exits(1)
-        .says("Failed 1 of 2")
-        .says("the limit is 1");
+        .write("ptxlit.toml", format!("{RULES}[[verify]]\nfiles = 'plain.ptx'\nmax-registers = 1"));
+    project.call("verify .").exits(1).says("Failed 1 of 2").says("the limit is 1");
     project.call("verify . --max-registers 32").exits(0);
 }
 
@@ -98,38 +73,20 @@ fn a_later_limit_overrides_an_earlier_one() {
 fn a_limit_cannot_be_switched_off_by_a_typo() {
     let Some(project) = library() else { return };
     let with = |table: &str| {
-        project.write(
-            "ptxlit.toml",
-            format!("{RULES}[[verify]]\nno-spills = true\n{table}"),
-        )
+        project.write("ptxlit.toml", format!("{RULES}[[verify]]\nno-spills = true\n{table}"))
     };
     with("files = 'hoper'");
-    project
-        .call("verify .")
-        .exits(1)
-        .says("table 4 match no file");
-    project
-        .call("verify hopper")
-        .exits(1)
-        .says("table 4 match no file");
+    project.call("verify .").exits(1).says("table 4 match no file");
+    project.call("verify hopper").exits(1).says("table 4 match no file");
     project.call(".").exits(2).says("table 4 match no file");
     with("files = '**'\nkernel = ['^k$', '^j$']");
-    project
-        .call("verify .")
-        .exits(1)
-        .says("no kernel matches `^j$`");
+    project.call("verify .").exits(1).says("no kernel matches `^j$`");
     with("files = '**'\nkernel = '^j$'");
-    project
-        .call("verify plain.ptx")
-        .exits(1)
-        .says("no kernel matches `^j$`");
+    project.call("verify plain.ptx").exits(1).says("no kernel matches `^j$`");
     project.write("other.ptx", ptx("7.0", "sm_80", "").replace("k()", "j()"));
     project.call("verify plain.ptx").exits(0);
     with("files = '**'\nmax-register = 1");
-    project
-        .call("verify .")
-        .exits(2)
-        .says("did you mean `max-registers`");
+    project.call("verify .").exits(2).says("did you mean `max-registers`");
 }
 
 #[test]
@@ -154,10 +111,5 @@ fn the_example_kernels_keep_what_they_declare() {
     let Some(project) = project_with(&["11.8", "12.0", "12.9", "13.4"]) else {
         return;
     };
-    project
-        .run([
-            "verify",
-            concat!(env!("CARGO_MANIFEST_DIR"), "/test-suites/kernels"),
-        ])
-        .exits(0);
+    project.run(["verify", concat!(env!("CARGO_MANIFEST_DIR"), "/test-suites/kernels")]).exits(0);
 }

@@ -240,9 +240,6 @@ impl Refused {
             (self.no_gtest_sharding, "--no-gtest-sharding", GTEST),
             (self.debug, "--debug", "it debugs lit's own Python"),
         ];
-        options
-            .into_iter()
-            .find(|&(is_given, ..)| is_given)
-            .map(|(_, name, why)| (name, why))
+        options.into_iter().find(|&(is_given, ..)| is_given).map(|(_, name, why)| (name, why))
     }
 }

@@ -31,11 +31,8 @@ pub(super) fn of(args: &Args, found: &Discovery, matrix: &Matrix) -> Result<Opti
 fn suites(found: &Discovery, matrix: &Matrix) -> String {
     let mut text = String::from("-- Test Suites --\n");
     for suite in &found.suites {
-        let tests: Vec<_> = found
-            .tests
-            .iter()
-            .filter(|test| Arc::ptr_eq(&test.suite, suite))
-            .collect();
+        let tests: Vec<_> =
+            found.tests.iter().filter(|test| Arc::ptr_eq(&test.suite, suite)).collect();
         let _ = writeln!(
             text,
             "  {} - {} tests\n    Source Root: {}",
@@ -46,10 +43,7 @@ fn suites(found: &Discovery, matrix: &Matrix) -> String {
         if let Origin::Lit { exec_root, .. } = &suite.origin {
             let _ = writeln!(text, "    Exec Root  : {}", exec_root.display());
         }
-        let Some(topmost) = tests
-            .iter()
-            .min_by_key(|test| test.path.components().count())
-        else {
+        let Some(topmost) = tests.iter().min_by_key(|test| test.path.components().count()) else {
             continue;
         };
         let vocabulary = matrix.vocabulary(suite, &topmost.config, matrix.of(suite)[0]);
@@ -60,11 +54,8 @@ fn suites(found: &Discovery, matrix: &Matrix) -> String {
             .map(|it| format!("{} => {}", it.pattern, restore(&it.replacement)));
         let pairs: Vec<_> = pairs.collect::<BTreeSet<_>>().into_iter().collect();
         let _ = writeln!(text, "    Available Features: {}", features.join(" "));
-        let _ = writeln!(
-            text,
-            "    Available Substitutions: {}",
-            pairs.join(&format!("{:30}", "\n"))
-        );
+        let _ =
+            writeln!(text, "    Available Substitutions: {}", pairs.join(&format!("{:30}", "\n")));
     }
     text
 }
@@ -75,12 +66,7 @@ fn used_features(found: &Discovery) -> Result<String> {
         let contents =
             std::fs::read(&source).map_err(|error| Diagnostic::io("read", &source, &error))?;
         let script = Script::parse(&contents).map_err(|error| error.in_test(&source, &contents))?;
-        names.extend(
-            script
-                .guards()
-                .flat_map(|guard| guard.condition.names())
-                .map(String::from),
-        );
+        names.extend(script.guards().flat_map(|guard| guard.condition.names()).map(String::from));
     }
     // `XFAIL: *` reads as `true`, which is no feature.
     names.remove("true");

@@ -43,10 +43,7 @@ pub(super) fn main(args: Args, matches: &clap::ArgMatches) -> Result<Status> {
     let discovered = found.tests.len();
     let plan = Plan::new(found, matrix, &options);
     if plan.tests.is_empty() && !args.selection.allow_empty_runs && !plan.is_empty_shard {
-        let message = format!(
-            "the filters match none of the {} found",
-            count(discovered, "test")
-        );
+        let message = format!("the filters match none of the {} found", count(discovered, "test"));
         return Err(Diagnostic::error(message).help("`--allow-empty-runs` accepts that"));
     }
 
@@ -66,17 +63,10 @@ pub(super) fn main(args: Args, matches: &clap::ArgMatches) -> Result<Status> {
     let broken_gates = gates(&args, &plan, &summary);
     broken_gates.iter().for_each(say);
     if summary.failures() > 0 && args.ignore_fail {
-        say(&Diagnostic::new(
-            Level::Note,
-            "the failures do not count, because of --ignore-fail",
-        ));
+        say(&Diagnostic::new(Level::Note, "the failures do not count, because of --ignore-fail"));
     }
     let has_failed = !broken_gates.is_empty() || summary.failures() > 0 && !args.ignore_fail;
-    Ok(if has_failed {
-        Status::Failure
-    } else {
-        Status::Success
-    })
+    Ok(if has_failed { Status::Failure } else { Status::Success })
 }
 
 /// A lit configuration's own ptxas stands unless `--ptxas` or ptxlit.toml names others.
@@ -90,9 +80,7 @@ fn choose(args: &Args, suite: &Suite, cache: &Cache) -> Result<Option<Vec<Ptxas>
     if let Some(error) = settings.unmatched_verify_rules().into_iter().next() {
         return Err(error);
     }
-    args.tools
-        .select(&configured, &settings.path, cache)
-        .map(Some)
+    args.tools.select(&configured, &settings.path, cache).map(Some)
 }
 
 fn rerun(args: &Args, plan: &Plan) -> Rerun {
@@ -105,44 +93,24 @@ fn rerun(args: &Args, plan: &Plan) -> Rerun {
         _ => Some(release.label.clone()),
     };
     let mut options = args.suite.as_words(&args.tools);
-    options.extend(
-        args.external_filecheck
-            .then(|| "--external-filecheck".into()),
-    );
+    options.extend(args.external_filecheck.then(|| "--external-filecheck".into()));
     options.extend(args.timeout.map(|seconds| format!("--timeout {seconds}")));
-    Rerun {
-        options,
-        specs: plan.matrix.releases.iter().map(spec).collect(),
-    }
+    Rerun { options, specs: plan.matrix.releases.iter().map(spec).collect() }
 }
 
 /// Writes every report that it can before it gives the first error.
 fn write_reports(reports: &[ReportFile], mut entries: Vec<Entry>, elapsed: Duration) -> Result<()> {
     entries.sort_by(|a, b| (&a.suite, a.path.as_os_str()).cmp(&(&b.suite, b.path.as_os_str())));
-    let written: Vec<_> = reports
-        .iter()
-        .map(|report| report.write(&entries, elapsed))
-        .collect();
+    let written: Vec<_> = reports.iter().map(|report| report.write(&entries, elapsed)).collect();
     written.into_iter().collect()
 }
 
 fn gates(args: &Args, plan: &Plan, summary: &Summary) -> Vec<Diagnostic> {
-    let lacks_ptxas = args.require_ptxas
-        && plan
-            .matrix
-            .releases
-            .iter()
-            .any(|release| release.ptxas.is_none());
+    let lacks_ptxas =
+        args.require_ptxas && plan.matrix.releases.iter().any(|release| release.ptxas.is_none());
     let no_ptxas = || {
         Diagnostic::error("--require-ptxas: there is no ptxas").help("add `--ptxas 12.9 --install`")
     };
-    let denied = args
-        .deny_unverified
-        .then(|| report::denied_lines(summary))
-        .flatten();
-    lacks_ptxas
-        .then(no_ptxas)
-        .into_iter()
-        .chain(denied)
-        .collect()
+    let denied = args.deny_unverified.then(|| report::denied_lines(summary)).flatten();
+    lacks_ptxas.then(no_ptxas).into_iter().chain(denied).collect()
 }

@@ -132,11 +132,7 @@ impl Output {
     pub(super) fn style(&self, matches: &ArgMatches, external_filecheck: bool) -> (Style, Level) {
         // In lit these options overwrite each other, so the order of the command line counts.
         let is_given = |id: &&str| matches.value_source(id) == Some(ValueSource::CommandLine);
-        let mut given: Vec<_> = matches
-            .ids()
-            .map(clap::Id::as_str)
-            .filter(is_given)
-            .collect();
+        let mut given: Vec<_> = matches.ids().map(clap::Id::as_str).filter(is_given).collect();
         given.sort_by_key(|id| matches.index_of(id));
         let (mut results, mut transcripts, mut level) = (None, None, Level::Note);
         let (mut has_bar, mut is_terse) = (true, false);

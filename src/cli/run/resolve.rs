@@ -12,17 +12,12 @@ use crate::run::{Options, Order, Selection};
 impl Args {
     pub(super) fn run_options(&self) -> Result<Options> {
         if let Some((name, why)) = self.refused.first() {
-            return Err(
-                Diagnostic::error(format!("lit's {name} does not apply: {why}"))
-                    .help("leave it out, or use lit for this run"),
-            );
+            return Err(Diagnostic::error(format!("lit's {name} does not apply: {why}"))
+                .help("leave it out, or use lit for this run"));
         }
         let selection = &self.selection;
         let list = |list: &Option<String>| {
-            list.iter()
-                .flat_map(|list| list.split(';'))
-                .map(String::from)
-                .collect()
+            list.iter().flat_map(|list| list.split(';')).map(String::from).collect()
         };
         let regex = |pattern: &Option<String>| {
             let compile = |pattern| {
@@ -40,10 +35,7 @@ impl Args {
                 no_execute: self.no_execute,
                 exclude_xfail: selection.exclude_xfail,
                 per_test_coverage: self.per_test_coverage,
-                xfail: Override {
-                    on: list(&selection.xfail),
-                    off: list(&selection.xfail_not),
-                },
+                xfail: Override { on: list(&selection.xfail), off: list(&selection.xfail_not) },
                 unsupported: Override {
                     on: list(&selection.unsupported),
                     off: list(&selection.unsupported_not),
@@ -55,20 +47,14 @@ impl Args {
                 only_failed: selection.filter_failed,
                 shard: self.shard()?,
                 max_tests: selection.max_tests,
-                order: if selection.shuffle {
-                    Order::Random
-                } else {
-                    selection.order
-                },
+                order: if selection.shuffle { Order::Random } else { selection.order },
             },
             jobs: self
                 .jobs
                 .or_else(|| std::thread::available_parallelism().ok())
                 .unwrap_or(NonZeroUsize::MIN),
             max_failures: self.max_failures,
-            max_time: self
-                .max_time
-                .map(|seconds| Duration::from_secs(seconds.get() as u64)),
+            max_time: self.max_time.map(|seconds| Duration::from_secs(seconds.get() as u64)),
             output_folder: self
                 .output_dir
                 .clone()
@@ -83,9 +69,9 @@ impl Args {
     fn shard(&self) -> Result<Option<(usize, NonZeroUsize)>> {
         match self.selection.run_shard.zip(self.selection.num_shards) {
             Some((shard, shards)) if shard <= shards => Ok(Some((shard.get() - 1, shards))),
-            Some((_, shards)) => Err(Diagnostic::error(format!(
-                "--run-shard must be from 1 to {shards}"
-            ))),
+            Some((_, shards)) => {
+                Err(Diagnostic::error(format!("--run-shard must be from 1 to {shards}")))
+            }
             None => bazel_shard(),
         }
     }
@@ -93,17 +79,11 @@ impl Args {
 
 /// A path that Bazel's test protocol passes in a variable.
 pub(super) fn bazel_path(name: &str) -> Option<PathBuf> {
-    std::env::var_os(name)
-        .filter(|path| !path.is_empty())
-        .map(PathBuf::from)
+    std::env::var_os(name).filter(|path| !path.is_empty()).map(PathBuf::from)
 }
 
 fn bazel_shard() -> Result<Option<(usize, NonZeroUsize)>> {
-    let number = |name| {
-        std::env::var(name)
-            .ok()
-            .map(|text| text.parse::<usize>().ok())
-    };
+    let number = |name| std::env::var(name).ok().map(|text| text.parse::<usize>().ok());
     let shard = match (number("TEST_SHARD_INDEX"), number("TEST_TOTAL_SHARDS")) {
         (_, None | Some(Some(0))) => return Ok(None),
         (Some(Some(shard)), Some(Some(shards))) if shard < shards => {

@@ -21,9 +21,7 @@ impl Temporary {
             .prefix("ptxlit-")
             .permissions(Permissions::from_mode(0o700))
             .tempdir_in(&parent);
-        Ok(Self(Some(folder.map_err(|error| {
-            Diagnostic::io("write in", &parent, &error)
-        })?)))
+        Ok(Self(Some(folder.map_err(|error| Diagnostic::io("write in", &parent, &error))?)))
     }
 
     pub(super) fn environment(&self) -> Environment {

@@ -10,9 +10,7 @@ const BAD_USAGE: Exit = Exit::Code(2);
 pub(super) fn count(invocation: &Invocation, streams: &mut Streams) -> io::Result<Exit> {
     let name = &invocation.name;
     let [argument] = &invocation.args[..] else {
-        return streams
-            .complain(format!("usage: {name} <expected line count>"))
-            .and(Ok(BAD_USAGE));
+        return streams.complain(format!("usage: {name} <expected line count>")).and(Ok(BAD_USAGE));
     };
     // LLVM reads it with `strtoul`, which takes an empty text for 0 and wraps a negative number.
     let expected = match argument.trim_start().parse::<i64>() {

@@ -20,18 +20,11 @@ pub(super) fn program<'a>(invocation: Invocation, should_pass: bool) -> Program<
         needs_pipes: false,
         body: Box::new(move |streams| {
             let args: Vec<_> = invocation.args.iter().map(OsString::from).collect();
-            let mut host = Stage {
-                invocation: &invocation,
-                streams,
-                should_pass,
-            };
+            let mut host = Stage { invocation: &invocation, streams, should_pass };
             let outcome = filecheck::run(invocation.name.as_ref(), &args, &mut host);
             streams.print(&outcome.stdout)?;
             streams.eprint(&outcome.stderr)?;
-            Ok((
-                Exit::Code(outcome.status.into()),
-                outcome.mismatch.map(Evidence::Mismatch),
-            ))
+            Ok((Exit::Code(outcome.status.into()), outcome.mismatch.map(Evidence::Mismatch)))
         }),
     }
 }

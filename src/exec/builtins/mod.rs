@@ -23,14 +23,10 @@ pub(super) fn named(tool: &str) -> Option<Builtin> {
             |_, invocation, neighbours| Ok(filecheck::program(invocation, !neighbours.negated))
         }
         "count" => |_, invocation, _| {
-            Ok(Program::builtin(move |streams| {
-                count::count(&invocation, streams)
-            }))
+            Ok(Program::builtin(move |streams| count::count(&invocation, streams)))
         },
         "split-file" => |_, invocation, _| {
-            Ok(Program::builtin(move |streams| {
-                split_file::split(&invocation, streams)
-            }))
+            Ok(Program::builtin(move |streams| split_file::split(&invocation, streams)))
         },
         "not" => not::program,
         _ => return None,
@@ -45,9 +41,7 @@ pub(super) fn ptxas<'a>(tools: &'a Toolbox, ptxas: &'a Ptxas, command: Command) 
             let stdin = streams.read_stdin()?;
             let call = ptxas.call(streams.group, tools.cache, &command, &stdin)?;
             tools.ptxas_calls.fetch_add(1, Ordering::Relaxed);
-            tools
-                .remembered_calls
-                .fetch_add(call.remembered.into(), Ordering::Relaxed);
+            tools.remembered_calls.fetch_add(call.remembered.into(), Ordering::Relaxed);
             let exit = streams.replay(&call.output)?;
             Ok((
                 exit,

@@ -19,14 +19,9 @@ pub(super) fn program<'a>(
         inner.args.remove(0);
         // A crash that is wanted needs neither a core file nor a symbolised trace.
         for name in ["LLVM_DISABLE_CRASH_REPORT", "LLVM_DISABLE_SYMBOLIZATION"] {
-            Arc::make_mut(&mut inner.env)
-                .entry(name.into())
-                .or_insert("1".into());
+            Arc::make_mut(&mut inner.env).entry(name.into()).or_insert("1".into());
         }
-        inner.limits.push(Limit {
-            resource: Resource::Core,
-            value: Some(0),
-        });
+        inner.limits.push(Limit { resource: Resource::Core, value: Some(0) });
     }
     if inner.args.is_empty() {
         return Ok(Program::builtin(|_| Ok(Exit::FAILURE)));
@@ -35,17 +30,9 @@ pub(super) fn program<'a>(
     if inner.name.contains('/') {
         inner.name = inner.cwd.join(&inner.name).to_string_lossy().into_owned();
     }
-    let missing = format!(
-        "error: unable to find `{}' in PATH: No such file or directory",
-        inner.name
-    );
-    let Ok(program) = tools.program(
-        inner,
-        Neighbours {
-            negated: true,
-            ..neighbours
-        },
-    ) else {
+    let missing =
+        format!("error: unable to find `{}' in PATH: No such file or directory", inner.name);
+    let Ok(program) = tools.program(inner, Neighbours { negated: true, ..neighbours }) else {
         return Ok(Program::builtin(move |streams| streams.complain(missing)));
     };
     let body = program.body;
@@ -60,8 +47,5 @@ pub(super) fn program<'a>(
         streams.complain(format!("error: {crash}"))?;
         Ok(Exit::Code((!expects_crash).into()))
     });
-    Ok(Program {
-        needs_pipes: program.needs_pipes,
-        ..negated
-    })
+    Ok(Program { needs_pipes: program.needs_pipes, ..negated })
 }

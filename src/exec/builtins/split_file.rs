@@ -36,9 +36,7 @@ fn try_split(invocation: &Invocation, streams: &mut Streams) -> Result<(), Strin
             "leading-lines" => keeps_line_numbers = true,
             "no-leading-lines" => {}
             _ => {
-                return Err(format!(
-                    "split-file: Unknown command line argument '{arg}'."
-                ));
+                return Err(format!("split-file: Unknown command line argument '{arg}'."));
             }
         }
     }
@@ -48,11 +46,8 @@ fn try_split(invocation: &Invocation, streams: &mut Streams) -> Result<(), Strin
         [input, output] => (input, output),
         _ => return Err(error("too many arguments".into())),
     };
-    let contents = if input == "-" {
-        streams.read_stdin()
-    } else {
-        streams.read(&invocation.cwd.join(input))
-    };
+    let contents =
+        if input == "-" { streams.read_stdin() } else { streams.read(&invocation.cwd.join(input)) };
     let contents = contents.map_err(|cause| error(format!("{input}: {}", describe(&cause))))?;
     let folder = invocation.cwd.join(output);
     match folder.metadata() {
@@ -68,10 +63,8 @@ fn try_split(invocation: &Invocation, streams: &mut Streams) -> Result<(), Strin
     if parts.is_empty() {
         return Err(error(format!("{input}: no part separator was found")));
     }
-    let is_crlf = contents
-        .lines_with_terminator()
-        .next()
-        .is_some_and(|line| line.ends_with(b"\r\n"));
+    let is_crlf =
+        contents.lines_with_terminator().next().is_some_and(|line| line.ends_with(b"\r\n"));
     for part in parts {
         let padding = if is_crlf { "\r\n" } else { "\n" }.repeat(if keeps_line_numbers {
             part.line
@@ -96,29 +89,16 @@ fn parts(contents: &[u8]) -> Result<Vec<Part<'_>>, (usize, String)> {
         end += whole.len();
         let text = whole.lines().next().unwrap_or_default();
         let comment = if text.starts_with(b"//") { 2 } else { 1 };
-        match text
-            .get(comment..)
-            .and_then(|rest| rest.strip_prefix(b"--- "))
-        {
-            None => parts
-                .last_mut()
-                .into_iter()
-                .for_each(|part| part.text.end = end),
+        match text.get(comment..).and_then(|rest| rest.strip_prefix(b"--- ")) {
+            None => parts.last_mut().into_iter().for_each(|part| part.text.end = end),
             Some([]) => return Err((line, "empty part name".into())),
             Some(name) if name.trim_ascii() != name => {
-                return Err((
-                    line,
-                    "part name cannot have leading or trailing space".into(),
-                ));
+                return Err((line, "part name cannot have leading or trailing space".into()));
             }
             Some(name) if !names.insert(name) => {
                 return Err((line, format!("'{}' occurs more than once", text.as_bstr())));
             }
-            Some(name) => parts.push(Part {
-                name,
-                line,
-                text: end..end,
-            }),
+            Some(name) => parts.push(Part { name, line, text: end..end }),
         }
     }
     Ok(parts)

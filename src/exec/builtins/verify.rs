@@ -22,11 +22,7 @@ pub(in crate::exec) fn verify<'a>(tools: &'a Toolbox, invocation: Invocation) ->
         body: Box::new(move |streams| {
             let args: Vec<OsString> = invocation.args.iter().map(Into::into).collect();
             let reads_stdin = args.iter().any(|arg| arg == "-" || arg == "/dev/stdin");
-            let stdin = if reads_stdin {
-                streams.read_stdin()?
-            } else {
-                Vec::new()
-            };
+            let stdin = if reads_stdin { streams.read_stdin()? } else { Vec::new() };
             let path = invocation.env.get(OsStr::new("PATH"));
             let folders: Vec<PathBuf> = path.into_iter().flat_map(std::env::split_paths).collect();
             let finished = Builtin {
@@ -38,12 +34,8 @@ pub(in crate::exec) fn verify<'a>(tools: &'a Toolbox, invocation: Invocation) ->
                 ptxas: tools.ptxas,
             }
             .run(&args);
-            tools
-                .ptxas_calls
-                .fetch_add(finished.calls, Ordering::Relaxed);
-            tools
-                .remembered_calls
-                .fetch_add(finished.remembered, Ordering::Relaxed);
+            tools.ptxas_calls.fetch_add(finished.calls, Ordering::Relaxed);
+            tools.remembered_calls.fetch_add(finished.remembered, Ordering::Relaxed);
             streams.print(strip_str(&finished.stdout).to_string().as_bytes())?;
             streams.eprint(strip_str(&finished.stderr()).to_string().as_bytes())?;
             streams.print(strip_str(&finished.summary).to_string().as_bytes())?;

@@ -34,16 +34,13 @@ impl<'a> Expression<'a> {
             value.map_or_else(|| Self::undefined(name), Ok)
         };
         fold(&self.terms, leaf, |operator, _, left, right| {
-            left.apply(operator, right)
-                .map_or_else(|| fault(self.text, OVERFLOW), Ok)
+            left.apply(operator, right).map_or_else(|| fault(self.text, OVERFLOW), Ok)
         })
     }
 
     /// The text that the input must have.
     pub(crate) fn written(&self, variables: &Variables) -> Parsed<'a, String> {
-        self.format
-            .write(&self.value(variables)?)
-            .map_or_else(|| fault(self.text, OVERFLOW), Ok)
+        self.format.write(&self.value(variables)?).map_or_else(|| fault(self.text, OVERFLOW), Ok)
     }
 
     /// The fault of using the variable `name`, of either sort, while it has no value.
@@ -61,13 +58,8 @@ pub(super) fn implicit_format<'a>(terms: &[(Term, &'a [u8])]) -> Parsed<'a, Opti
     };
     let shared = fold(terms, leaf, |_, text, left, right| match (left, right) {
         ((Some(one), left), (Some(other), right)) if one != other => {
-            let sides = bytes!(
-                "'",
-                left,
-                format!("' ({one}) and '"),
-                right,
-                format!("' ({other})")
-            );
+            let sides =
+                bytes!("'", left, format!("' ({one}) and '"), right, format!("' ({other})"));
             fault(
                 text,
                 bytes!(

@@ -37,10 +37,7 @@ impl Format {
             return fault(rest.0, MALFORMED);
         }
         let flag = rest.0;
-        let mut format = Self {
-            has_hex_prefix: rest.eat("#"),
-            ..Self::default()
-        };
+        let mut format = Self { has_hex_prefix: rest.eat("#"), ..Self::default() };
         if rest.eat(".") {
             let digits = rest.0;
             format.precision = match rest.decimal::<u32>().map(u16::try_from) {
@@ -66,11 +63,7 @@ impl Format {
             return fault(flag, "alternate form only supported for hex values");
         }
         rest.skip_blanks();
-        if rest.is_empty() {
-            Ok((format, !letter.is_empty()))
-        } else {
-            fault(rest.0, MALFORMED)
-        }
+        if rest.is_empty() { Ok((format, !letter.is_empty())) } else { fault(rest.0, MALFORMED) }
     }
 
     fn radix(self) -> u32 {
@@ -117,11 +110,7 @@ impl Format {
 
     /// The value of `text`, if it is a number in this format.
     pub(crate) fn read(self, text: &[u8]) -> Option<Integer> {
-        let digits = if self.has_hex_prefix {
-            text.get(2..)?
-        } else {
-            text
-        };
+        let digits = if self.has_hex_prefix { text.get(2..)? } else { text };
         Integer::parse(digits, self.radix())
     }
 }

@@ -39,35 +39,18 @@ pub(crate) fn parse<'a>(
         Some(at) if text[at] == b',' => (Format::parse(&text[..at])?, &text[at + 1..]),
         _ => ((Format::default(), false), text),
     };
-    let (name, rest) = rest
-        .find_byte(b':')
-        .map_or((None, rest), |at| (Some(&rest[..at]), &rest[at + 1..]));
+    let (name, rest) =
+        rest.find_byte(b':').map_or((None, rest), |at| (Some(&rest[..at]), &rest[at + 1..]));
 
-    let mut parser = Parser {
-        rest: Cursor(rest),
-        line,
-        variables,
-        terms: Vec::new(),
-        depth: 0,
-    };
+    let mut parser = Parser { rest: Cursor(rest), line, variables, terms: Vec::new(), depth: 0 };
     parser.whole(syntax)?;
     let terms = parser.terms;
     if !is_explicit && !terms.is_empty() {
         format = implicit_format(&terms)?.unwrap_or(format);
     }
-    let defines = name
-        .map(|name| define(name, Numeric { format, line }, variables))
-        .transpose()?;
-    let expression = (!terms.is_empty()).then_some(Expression {
-        text,
-        format,
-        terms,
-    });
-    Ok(Block {
-        format,
-        defines,
-        expression,
-    })
+    let defines = name.map(|name| define(name, Numeric { format, line }, variables)).transpose()?;
+    let expression = (!terms.is_empty()).then_some(Expression { text, format, terms });
+    Ok(Block { format, defines, expression })
 }
 
 /// Reads digits in the base that their prefix gives: `0x`, `0b`, `0o` or `0`, else ten.
@@ -86,10 +69,7 @@ pub(crate) fn unsigned_literal(rest: &mut Cursor) -> Option<Integer> {
 }
 
 fn digits(rest: &mut Cursor, radix: u32) -> Option<Integer> {
-    Integer::parse(
-        rest.take_while(|byte| char::from(byte).is_digit(radix)),
-        radix,
-    )
+    Integer::parse(rest.take_while(|byte| char::from(byte).is_digit(radix)), radix)
 }
 
 fn define<'a>(text: &'a [u8], numeric: Numeric, variables: &mut Variables<'a>) -> Parsed<'a, Id> {
@@ -101,10 +81,7 @@ fn define<'a>(text: &'a [u8], numeric: Numeric, variables: &mut Variables<'a>) -
     if name.starts_with(b"@") {
         fault(name, "definition of pseudo numeric variable unsupported")
     } else if variables.is_defined_as_text(id) {
-        fault(
-            name,
-            bytes!("string variable with name '", name, "' already exists"),
-        )
+        fault(name, bytes!("string variable with name '", name, "' already exists"))
     } else if !rest.is_empty() {
         fault(rest.0, "unexpected characters after numeric variable name")
     } else if variables.declare_numeric(id, numeric).format != numeric.format {
@@ -131,20 +108,12 @@ impl<'a> Parser<'a, '_> {
         let start = self.rest;
         if start.is_empty() {
             let message = "empty numeric expression should not have a constraint";
-            return if has_constraint {
-                fault(start.0, message)
-            } else {
-                Ok(())
-            };
+            return if has_constraint { fault(start.0, message) } else { Ok(()) };
         }
         if syntax == Syntax::LineOffset {
             return self.line_offset();
         }
-        self.operand(if has_constraint {
-            ""
-        } else {
-            "matching constraint or "
-        })?;
+        self.operand(if has_constraint { "" } else { "matching constraint or " })?;
         self.operations(Some(start), b"")
     }
 
@@ -163,14 +132,12 @@ impl<'a> Parser<'a, '_> {
             return fault(self.rest.0, "parenthesized expression not permitted here");
         }
         self.literal(|rest| digits(rest, 10), "")?;
-        self.terms
-            .push((Term::Apply(operator), self.rest.since(start)));
+        self.terms.push((Term::Apply(operator), self.rest.since(start)));
         match self.rest.0 {
             [] => Ok(()),
-            extra => fault(
-                extra,
-                bytes!("unexpected characters at end of expression '", extra, "'"),
-            ),
+            extra => {
+                fault(extra, bytes!("unexpected characters at end of expression '", extra, "'"))
+            }
         }
     }
 
@@ -179,18 +146,13 @@ impl<'a> Parser<'a, '_> {
     fn operations(&mut self, start: Option<Cursor<'a>>, terminators: &[u8]) -> Parsed<'a, ()> {
         loop {
             self.rest.skip_blanks();
-            if self
-                .rest
-                .peek()
-                .is_none_or(|byte| terminators.contains(&byte))
-            {
+            if self.rest.peek().is_none_or(|byte| terminators.contains(&byte)) {
                 return Ok(());
             }
             let start = start.unwrap_or(self.rest);
             let operator = self.operator()?;
             self.operand("")?;
-            self.terms
-                .push((Term::Apply(operator), self.rest.since(start)));
+            self.terms.push((Term::Apply(operator), self.rest.since(start)));
         }
     }
 
@@ -201,11 +163,7 @@ impl<'a> Parser<'a, '_> {
             other => return fault(other, bytes!("unsupported operation '", other, "'")),
         };
         self.rest.skip_blanks();
-        if self.rest.is_empty() {
-            fault(self.rest.0, MISSING_OPERAND)
-        } else {
-            Ok(operator)
-        }
+        if self.rest.is_empty() { fault(self.rest.0, MISSING_OPERAND) } else { Ok(operator) }
     }
 
     /// `alternative` is what else the text could have been meant as.
@@ -286,11 +244,7 @@ impl<'a> Parser<'a, '_> {
         if arguments != 2 {
             return fault(
                 name,
-                bytes!(
-                    "function '",
-                    name,
-                    format!("' takes 2 arguments but {arguments} given")
-                ),
+                bytes!("function '", name, format!("' takes 2 arguments but {arguments} given")),
             );
         }
         // LLVM quotes a call by the text after it.
@@ -306,13 +260,9 @@ impl<'a> Parser<'a, '_> {
             }
             _ => {
                 let id = self.variables.id(name);
-                let first = self.variables.declare_numeric(
-                    id,
-                    Numeric {
-                        format: Format::default(),
-                        line: None,
-                    },
-                );
+                let first = self
+                    .variables
+                    .declare_numeric(id, Numeric { format: Format::default(), line: None });
                 if first.line.is_some() && first.line == self.line {
                     let place = "' defined earlier in the same CHECK directive";
                     return fault(name, bytes!("numeric variable '", name, place));

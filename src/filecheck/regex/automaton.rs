@@ -79,30 +79,14 @@ impl<'p> Automaton<'p> {
             }
         }
         let reached = vec![0; states.len() + 1];
-        Self {
-            program,
-            states,
-            entries,
-            text,
-            cancelled,
-            reached,
-            round: 0,
-            pending: Vec::new(),
-        }
+        Self { program, states, entries, text, cancelled, reached, round: 0, pending: Vec::new() }
     }
 
     /// The leftmost, then longest, match that starts at `from` or later.
     pub(super) fn find(&mut self, from: usize) -> Result<Option<Range<usize>>, Stop> {
         let mut best = None;
         let (ops, span) = (0..self.program.ops.len(), from..self.text.len());
-        self.run(
-            ops,
-            span,
-            usize::MAX,
-            |_| true,
-            Prefer::Earlier,
-            |found| best = Some(found),
-        )?;
+        self.run(ops, span, usize::MAX, |_| true, Prefer::Earlier, |found| best = Some(found))?;
         Ok(best)
     }
 
@@ -119,25 +103,11 @@ impl<'p> Automaton<'p> {
                     let (start, mut ends) = (at, Vec::new());
                     let rest = element.end..ops.len();
                     let record = |found: Range<usize>| ends.push(found.end);
-                    self.run(
-                        element,
-                        start..span.end,
-                        start,
-                        |_| true,
-                        Prefer::Later,
-                        record,
-                    )?;
+                    self.run(element, start..span.end, start, |_| true, Prefer::Later, record)?;
                     let is_end = |position| ends.binary_search(&position).is_ok();
                     // No later position is reported than the end of the match, so that comes last.
                     let record = |found: Range<usize>| at = found.start;
-                    self.run(
-                        rest,
-                        start..span.end,
-                        span.end,
-                        is_end,
-                        Prefer::Later,
-                        record,
-                    )?;
+                    self.run(rest, start..span.end, span.end, is_end, Prefer::Later, record)?;
                 }
             }
         }
@@ -214,9 +184,9 @@ impl<'p> Automaton<'p> {
             }
             match self.states[state] {
                 State::Byte(_) | State::Set(_) => threads.live.push((state, origin)),
-                State::Look(look) => self
-                    .pending
-                    .extend(look.holds(self.text, at).then_some(state + 1)),
+                State::Look(look) => {
+                    self.pending.extend(look.holds(self.text, at).then_some(state + 1))
+                }
                 State::Split(one, other) => self.pending.extend([one, other]),
                 State::Goto(next) => self.pending.push(next),
             }
@@ -227,11 +197,7 @@ impl<'p> Automaton<'p> {
 fn state_count(op: &Op) -> usize {
     match *op {
         Op::Text(text) => text.len,
-        Op::Run {
-            min,
-            max: UNBOUNDED,
-            ..
-        } => usize::from(min) + 3,
+        Op::Run { min, max: UNBOUNDED, .. } => usize::from(min) + 3,
         Op::Run { min, max, .. } => usize::from(2 * max - min),
         _ => 1,
     }

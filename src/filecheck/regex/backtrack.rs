@@ -90,10 +90,7 @@ impl Backtracker {
                         *is_ambiguous |= self.slots != self.matched_slots;
                     }
                     _ => {
-                        best = Attempt::Match {
-                            end: at,
-                            is_ambiguous: false,
-                        };
+                        best = Attempt::Match { end: at, is_ambiguous: false };
                         self.matched_slots.clone_from(&self.slots);
                         if is_final(program, haystack.text, at) {
                             return best;
@@ -134,16 +131,8 @@ impl Backtracker {
                 }
             }
             Op::Run { ref set, min, max } => {
-                let most = if max == UNBOUNDED {
-                    usize::MAX
-                } else {
-                    max.into()
-                };
-                length = rest
-                    .iter()
-                    .take(most)
-                    .take_while(|&&byte| set.contains(byte))
-                    .count();
+                let most = if max == UNBOUNDED { usize::MAX } else { max.into() };
+                length = rest.iter().take(most).take_while(|&&byte| set.contains(byte)).count();
                 self.work += length;
                 if length < min.into() {
                     return false;
@@ -151,21 +140,14 @@ impl Backtracker {
                 let could_help = || first_byte(program, next).is_none_or(|byte| set.contains(byte));
                 if length > min.into() && could_help() {
                     let shortest = *at + usize::from(min);
-                    self.choices.push(Choice::Shorten {
-                        pc: next,
-                        at: *at + length,
-                        shortest,
-                    });
+                    self.choices.push(Choice::Shorten { pc: next, at: *at + length, shortest });
                 }
             }
             Op::Look(look) if !look.holds(haystack.text, *at) => return false,
             Op::Look(_) => {}
             Op::Save(slot) => {
                 if program.has_branches {
-                    self.choices.push(Choice::Restore {
-                        slot,
-                        value: self.slots[slot],
-                    });
+                    self.choices.push(Choice::Restore { slot, value: self.slots[slot] });
                 }
                 self.slots[slot] = *at;
             }
@@ -179,10 +161,7 @@ impl Backtracker {
                     return false;
                 }
             }
-            Op::Fork(distance) => self.choices.push(Choice::Resume {
-                pc: *pc + distance,
-                at: *at,
-            }),
+            Op::Fork(distance) => self.choices.push(Choice::Resume { pc: *pc + distance, at: *at }),
             Op::Skip(distance) => next = *pc + distance,
             Op::Again(distance) => {
                 let group = match program.ops[*pc - 1] {
@@ -190,10 +169,7 @@ impl Backtracker {
                     Op::BackReference(group) => group,
                     _ => unreachable!("only groups and back-references loop"),
                 };
-                if self
-                    .group(group, haystack.text)
-                    .is_some_and(|text| !text.is_empty())
-                {
+                if self.group(group, haystack.text).is_some_and(|text| !text.is_empty()) {
                     self.choices.push(Choice::Resume { pc: next, at: *at });
                     next = *pc - distance;
                 }
@@ -219,11 +195,7 @@ impl Backtracker {
                         None => (at - shortest).checked_sub(1),
                     };
                     if let Some(kept) = kept {
-                        self.choices.push(Choice::Shorten {
-                            pc,
-                            at: shortest + kept,
-                            shortest,
-                        });
+                        self.choices.push(Choice::Shorten { pc, at: shortest + kept, shortest });
                         return Some((pc, shortest + kept));
                     }
                 }
@@ -235,8 +207,7 @@ impl Backtracker {
 /// Whether no other way to match can be preferred to the one just found, which ends at `end`.
 fn is_final(program: &Program, text: &[u8], end: usize) -> bool {
     if program.has_back_references {
-        text.get(end)
-            .is_none_or(|&byte| byte == b'\n' && !program.crosses_lines)
+        text.get(end).is_none_or(|&byte| byte == b'\n' && !program.crosses_lines)
     } else {
         !program.has_branches
     }

@@ -44,11 +44,7 @@ fn add_term(rest: &mut Cursor, set: &mut ByteSet) -> Result<(), SyntaxError> {
         let is_member = class(rest.take_while(|byte| byte.is_ascii_alphabetic()))?;
         set.extend((0..128).filter(is_member));
         if !rest.eat(":]") {
-            return Err(if rest.is_empty() {
-                SyntaxError::Brackets
-            } else {
-                SyntaxError::Class
-            });
+            return Err(if rest.is_empty() { SyntaxError::Brackets } else { SyntaxError::Class });
         }
     } else if rest.eat("[=") {
         if matches!(rest.peek(), Some(b'-' | b']')) {

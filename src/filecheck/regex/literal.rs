@@ -16,29 +16,17 @@ pub(crate) fn find_text(haystack: &[u8], needle: &[u8]) -> Option<usize> {
     let starts = (haystack.len() + 1).checked_sub(needle.len())?;
     let is_at = |&at: &usize| haystack[at] == needle[0] && haystack[at..].starts_with(needle);
     let near = starts.min(NEAR) / LANES;
-    let probe = |at: usize| {
-        (
-            u8x16::splat(needle[at]),
-            &haystack[at..].as_chunks::<LANES>().0[..near],
-        )
-    };
+    let probe =
+        |at: usize| (u8x16::splat(needle[at]), &haystack[at..].as_chunks::<LANES>().0[..near]);
     let last = needle.len() - 1;
-    let probes = [
-        probe(0),
-        probe(last / 2),
-        probe(last * 3 / 4),
-        probe(last.saturating_sub(1)),
-    ];
+    let probes = [probe(0), probe(last / 2), probe(last * 3 / 4), probe(last.saturating_sub(1))];
 
     let (mut chunk, mut false_candidates) = (0, 0);
     while chunk < near && false_candidates <= MAX_FALSE_CANDIDATES {
         let agrees = |all, (wanted, chunks): &(u8x16, &[[u8; LANES]])| {
             all & wanted.simd_eq(u8x16::new(chunks[chunk]))
         };
-        let mut candidates = probes
-            .iter()
-            .fold(u8x16::splat(u8::MAX), agrees)
-            .to_bitmask();
+        let mut candidates = probes.iter().fold(u8x16::splat(u8::MAX), agrees).to_bitmask();
         while candidates != 0 {
             let at = chunk * LANES + candidates.trailing_zeros() as usize;
             if is_at(&at) {

@@ -45,11 +45,7 @@ type Result<T> = std::result::Result<T, SyntaxError>;
 
 /// Compiles `text`; with `fold`, to match either case in a haystack in lower case.
 pub(crate) fn parse(text: &[u8], fold: bool) -> Result<Program> {
-    let mut parser = Parser {
-        rest: Cursor(text),
-        fold,
-        closed: Vec::new(),
-    };
+    let mut parser = Parser { rest: Cursor(text), fold, closed: Vec::new() };
     let mut program = parser.alternation(0)?;
     program.groups = parser.closed.len();
     Ok(program)
@@ -79,11 +75,7 @@ impl Parser<'_> {
             size = within_limit(size + branch.size)?;
             branches.push(branch);
         }
-        Ok(if branches.len() == 1 {
-            branches.remove(0)
-        } else {
-            Program::alternation(&branches)
-        })
+        Ok(if branches.len() == 1 { branches.remove(0) } else { Program::alternation(&branches) })
     }
 
     fn branch(&mut self, depth: usize) -> Result<Program> {
@@ -98,11 +90,7 @@ impl Parser<'_> {
             self.push_repeated(&mut branch, atom, min, max)?;
             within_limit(branch.size)?;
         }
-        if branch.is_empty() {
-            Err(SyntaxError::Empty)
-        } else {
-            Ok(branch)
-        }
+        if branch.is_empty() { Err(SyntaxError::Empty) } else { Ok(branch) }
     }
 
     fn atom(&mut self, first: u8, depth: usize) -> Result<Atom> {
@@ -135,20 +123,12 @@ impl Parser<'_> {
         }
         group.push(Op::Save(2 * index + 1));
         self.closed[index] = true;
-        if self.rest.eat(")") {
-            Ok(group)
-        } else {
-            Err(SyntaxError::Parentheses)
-        }
+        if self.rest.eat(")") { Ok(group) } else { Err(SyntaxError::Parentheses) }
     }
 
     /// `\1` to `\9` refer back; any other escaped byte is itself.
     fn escape(&mut self) -> Result<Atom> {
-        let group = match self
-            .rest
-            .next_byte()
-            .ok_or(SyntaxError::TrailingBackslash)?
-        {
+        let group = match self.rest.next_byte().ok_or(SyntaxError::TrailingBackslash)? {
             digit @ b'1'..=b'9' => usize::from(digit - b'1'),
             byte => return Ok(Atom::Byte(byte)),
         };
@@ -161,10 +141,7 @@ impl Parser<'_> {
     }
 
     fn at_repetition(&self) -> bool {
-        matches!(
-            self.rest.0,
-            [b'*' | b'+' | b'?', ..] | [b'{', b'0'..=b'9', ..]
-        )
+        matches!(self.rest.0, [b'*' | b'+' | b'?', ..] | [b'{', b'0'..=b'9', ..])
     }
 
     /// The least and most times that the atom before occurs.
@@ -179,11 +156,7 @@ impl Parser<'_> {
             Some(b'?') => (0, 1),
             _ => self.braced_bounds()?,
         };
-        if self.at_repetition() {
-            Err(SyntaxError::NothingToRepeat)
-        } else {
-            Ok(bounds)
-        }
+        if self.at_repetition() { Err(SyntaxError::NothingToRepeat) } else { Ok(bounds) }
     }
 
     fn braced_bounds(&mut self) -> Result<(u16, u16)> {
@@ -203,10 +176,7 @@ impl Parser<'_> {
     }
 
     fn count(&mut self) -> Result<u16> {
-        self.rest
-            .decimal()
-            .filter(|&count| count <= MAX_COUNT)
-            .ok_or(SyntaxError::Count)
+        self.rest.decimal().filter(|&count| count <= MAX_COUNT).ok_or(SyntaxError::Count)
     }
 
     fn push_repeated(&self, branch: &mut Program, atom: Atom, min: u16, max: u16) -> Result<()> {
@@ -234,18 +204,10 @@ fn written_out(body: Program, min: u16, max: u16) -> Result<Program> {
     let mut all = Program::default();
     (1..certain).for_each(|_| all.extend(&body));
     (certain..copies).for_each(|_| all.extend(&body.clone().optional()));
-    all.extend(&if max == UNBOUNDED {
-        body.repeated()
-    } else {
-        body
-    });
+    all.extend(&if max == UNBOUNDED { body.repeated() } else { body });
     Ok(if min == 0 { all.optional() } else { all })
 }
 
 fn within_limit(size: usize) -> Result<usize> {
-    if size <= MAX_SIZE {
-        Ok(size)
-    } else {
-        Err(SyntaxError::TooLarge)
-    }
+    if size <= MAX_SIZE { Ok(size) } else { Err(SyntaxError::TooLarge) }
 }

@@ -79,17 +79,10 @@ pub(crate) struct Program {
 impl Program {
     /// Empties the program and keeps its memory.
     pub(crate) fn clear(&mut self) {
-        let (mut ops, mut text) = (
-            std::mem::take(&mut self.ops),
-            std::mem::take(&mut self.text),
-        );
+        let (mut ops, mut text) = (std::mem::take(&mut self.ops), std::mem::take(&mut self.text));
         ops.clear();
         text.clear();
-        *self = Self {
-            ops,
-            text,
-            ..Self::default()
-        };
+        *self = Self { ops, text, ..Self::default() };
     }
 
     pub(crate) fn is_empty(&self) -> bool {
@@ -120,22 +113,14 @@ impl Program {
             self.text[start..].make_ascii_lowercase();
         }
         self.may_start_with(ByteSet::of(self.text[start]), true);
-        self.crosses_lines |= bytes
-            .iter()
-            .fold(false, |found, &byte| found | (byte == b'\n'));
+        self.crosses_lines |= bytes.iter().fold(false, |found, &byte| found | (byte == b'\n'));
         self.size += bytes.len();
-        let mut text = Text {
-            start,
-            len: bytes.len(),
-        };
+        let mut text = Text { start, len: bytes.len() };
         if self.jump_target < self.ops.len()
             && let Some(&Op::Text(last)) = self.ops.last()
         {
             self.ops.pop();
-            text = Text {
-                start: last.start,
-                len: last.len + text.len,
-            };
+            text = Text { start: last.start, len: last.len + text.len };
         }
         self.ops.push(Op::Text(text));
         self.require(text);
@@ -186,11 +171,7 @@ impl Program {
 
     /// Any one of `branches`, of which there are at least two.
     pub(super) fn alternation(branches: &[Self]) -> Self {
-        let end = branches
-            .iter()
-            .map(|branch| branch.ops.len() + 2)
-            .sum::<usize>()
-            - 2;
+        let end = branches.iter().map(|branch| branch.ops.len() + 2).sum::<usize>() - 2;
         let mut all = Self::default();
         for (index, branch) in branches.iter().enumerate() {
             let is_last = index + 1 == branches.len();
@@ -226,10 +207,7 @@ impl Program {
             return self.push_text(other.text(text), false);
         }
         let offset = self.text.len();
-        let moved = |text: Text| Text {
-            start: text.start + offset,
-            ..text
-        };
+        let moved = |text: Text| Text { start: text.start + offset, ..text };
         self.text.extend_from_slice(&other.text);
         self.ops.extend(other.ops.iter().map(|&op| match op {
             Op::Text(text) => Op::Text(moved(text)),

@@ -10,15 +10,9 @@ use super::program::Op;
 use super::{Look, Program, UNBOUNDED, find_text};
 
 /// How much work backtracking may do before the automaton takes over.
-const BUDGET: Budget = Budget {
-    fixed: 4096,
-    per_byte: 32,
-};
+const BUDGET: Budget = Budget { fixed: 4096, per_byte: 32 };
 /// Back-references have no linear matcher, so beyond this a search is refused.
-const BACK_REFERENCE_BUDGET: Budget = Budget {
-    fixed: 200_000_000,
-    per_byte: 1024,
-};
+const BACK_REFERENCE_BUDGET: Budget = Budget { fixed: 200_000_000, per_byte: 1024 };
 const WORK_BETWEEN_POLLS: usize = 1 << 20;
 
 struct Budget {
@@ -55,11 +49,7 @@ impl Searcher {
         cancelled: &dyn Fn() -> bool,
     ) -> Result<Option<Range<usize>>, Stop> {
         let text = haystack.text;
-        let budget = if program.has_back_references {
-            BACK_REFERENCE_BUDGET
-        } else {
-            BUDGET
-        };
+        let budget = if program.has_back_references { BACK_REFERENCE_BUDGET } else { BUDGET };
         let mut next_poll = WORK_BETWEEN_POLLS;
         let mut may_go_on = |work: usize, furthest: usize| {
             if work > next_poll {
@@ -139,11 +129,7 @@ fn possible_starts(program: &Program, text: &[u8], from: usize) -> Option<Range<
         return Some(start..start + 1);
     }
     let hit = find_text(rest, program.text(program.required))?;
-    let line_break = if program.crosses_lines {
-        None
-    } else {
-        memrchr(b'\n', &rest[..hit])
-    };
+    let line_break = if program.crosses_lines { None } else { memrchr(b'\n', &rest[..hit]) };
     Some(from + line_break.map_or(0, |at| at + 1)..from + hit + 1)
 }
 
@@ -153,11 +139,7 @@ fn start_after_failure(program: &Program, text: &[u8], failed: usize) -> usize {
     let hopeless = match program.op_from(0) {
         Some(Op::Look(Look::LineStart)) => memchr(b'\n', rest).unwrap_or(rest.len()),
         // Starting further into the run offers the rest of the program nothing new.
-        Some(Op::Run {
-            set,
-            max: UNBOUNDED,
-            ..
-        }) if !program.has_back_references => {
+        Some(Op::Run { set, max: UNBOUNDED, .. }) if !program.has_back_references => {
             rest.iter().take_while(|&&byte| set.contains(byte)).count()
         }
         _ => 0,

@@ -12,23 +12,12 @@ fn find(
     program: &Program,
     text: &[u8],
 ) -> Result<Option<Range<usize>>, Stop> {
-    searcher.find(
-        program,
-        Haystack {
-            text,
-            original: text,
-        },
-        &|| false,
-    )
+    searcher.find(program, Haystack { text, original: text }, &|| false)
 }
 
 fn span(regex: &str, text: &str) -> Option<Range<usize>> {
-    find(
-        &mut Searcher::default(),
-        &parse(regex.as_bytes(), false).unwrap(),
-        text.as_bytes(),
-    )
-    .unwrap()
+    find(&mut Searcher::default(), &parse(regex.as_bytes(), false).unwrap(), text.as_bytes())
+        .unwrap()
 }
 
 /// Text, runs and anchors, which take the greedy path; or those in groups, branches and loops.
@@ -93,14 +82,7 @@ fn patterns_that_explode_when_backtracking_are_answered() {
 fn an_endless_search_can_be_cancelled() {
     let program = parse(br"(a*)*\1[b]", false).unwrap();
     let text = &[b'a'; 100];
-    let found = Searcher::default().find(
-        &program,
-        Haystack {
-            text,
-            original: text,
-        },
-        &|| true,
-    );
+    let found = Searcher::default().find(&program, Haystack { text, original: text }, &|| true);
     assert_eq!(found, Err(Stop::Cancelled));
 }
 

@@ -80,14 +80,8 @@ fn replace(start: usize, length: usize) {
     // SAFETY: `start` is `length` readable bytes that never change, and `mremap` swaps in an equal
     // copy in one step. All else touches only the area mapped here.
     unsafe {
-        let area = mmap(
-            0,
-            length + HUGE_PAGE,
-            PROT_READ | PROT_WRITE,
-            MAP_PRIVATE_ANONYMOUS,
-            -1,
-            0,
-        );
+        let area =
+            mmap(0, length + HUGE_PAGE, PROT_READ | PROT_WRITE, MAP_PRIVATE_ANONYMOUS, -1, 0);
         if area == MAP_FAILED {
             return;
         }

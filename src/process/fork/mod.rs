@@ -43,12 +43,7 @@ type Identity = (u64, u64, i64, i64);
 
 fn identity(file: impl AsRef<std::path::Path>) -> Option<Identity> {
     let metadata = std::fs::metadata(file).ok()?;
-    Some((
-        metadata.dev(),
-        metadata.ino(),
-        metadata.ctime(),
-        metadata.ctime_nsec(),
-    ))
+    Some((metadata.dev(), metadata.ino(), metadata.ctime(), metadata.ctime_nsec()))
 }
 
 /// Forks a process for `command`. It is a child of ptxlit and leads a new process group.
@@ -59,25 +54,14 @@ pub(super) fn spawn(command: &Command, stdio: [BorrowedFd<'_>; 3]) -> Option<Pid
     let turn = pool.turn.fetch_add(1, Ordering::Relaxed) / CALLS_PER_TURN % pool.servers.len();
     let start = || Server::start(command, &pool.env, pool.identity).map(Mutex::new);
     let server = pool.servers[turn].get_or_init(start).as_ref()?;
-    server
-        .lock()
-        .unwrap_or_else(PoisonError::into_inner)
-        .fork(&request, &command.cwd, stdio)
+    server.lock().unwrap_or_else(PoisonError::into_inner).fork(&request, &command.cwd, stdio)
 }
 
 fn pool(command: &Command) -> Option<Arc<Pool>> {
     let identity = identity(&command.program)?;
-    let env = || {
-        command
-            .env
-            .iter()
-            .filter(|(name, _)| *name != PER_TEST_VARIABLE)
-    };
+    let env = || command.env.iter().filter(|(name, _)| *name != PER_TEST_VARIABLE);
     let mut pools = POOLS.lock().unwrap_or_else(PoisonError::into_inner);
-    if let Some(pool) = pools
-        .iter()
-        .find(|pool| pool.identity == identity && env().eq(&pool.env))
-    {
+    if let Some(pool) = pools.iter().find(|pool| pool.identity == identity && env().eq(&pool.env)) {
         return Some(pool.clone());
     }
     let steers_loader = env().any(|(name, value)| match name.to_str() {
@@ -88,16 +72,12 @@ fn pool(command: &Command) -> Option<Arc<Pool>> {
     if steers_loader || pools.len() == MAX_POOLS {
         return None;
     }
-    let env = env()
-        .map(|(name, value)| (name.clone(), value.clone()))
-        .collect();
+    let env = env().map(|(name, value)| (name.clone(), value.clone())).collect();
     let cores = std::thread::available_parallelism().map_or(1, usize::from);
     pools.push(Arc::new(Pool {
         identity,
         env,
-        servers: (0..cores.div_ceil(CORES_PER_SERVER))
-            .map(|_| OnceLock::new())
-            .collect(),
+        servers: (0..cores.div_ceil(CORES_PER_SERVER)).map(|_| OnceLock::new()).collect(),
         turn: AtomicUsize::new(0),
     }));
     pools.last().cloned()

@@ -31,10 +31,7 @@ impl Server {
     /// is a wrapper that starts another.
     pub(super) fn start(command: &Command, env: &Environment, expected: Identity) -> Option<Self> {
         let mut magic = [0; 4];
-        File::open(&command.program)
-            .ok()?
-            .read_exact(&mut magic)
-            .ok()?;
+        File::open(&command.program).ok()?.read_exact(&mut magic).ok()?;
         if magic != *b"\x7fELF" {
             return None;
         }
@@ -52,13 +49,8 @@ impl Server {
         env.insert("LD_BIND_NOW".into(), "1".into());
         // A program that the shim cannot stop runs with this harmless argument.
         let args = vec!["--version".into()];
-        let launch = Command {
-            args,
-            env: Arc::new(env),
-            cwd: "/".into(),
-            umask: None,
-            ..command.clone()
-        };
+        let launch =
+            Command { args, env: Arc::new(env), cwd: "/".into(), umask: None, ..command.clone() };
         let pid = launch
             .spawn_fresh([file_of(SHIM).ok()?.as_fd(), theirs.as_fd(), theirs.as_fd()])
             .ok()?;
@@ -116,25 +108,14 @@ impl Drop for Server {
 /// `command` as the shim reads it, if it is small enough.
 pub(super) fn request(command: &Command) -> Option<Vec<u8>> {
     let (argc, variables) = (1 + command.args.len(), command.env.len());
-    let header: [u32; HEADER_WORDS] = [
-        command.umask.unwrap_or(NO_UMASK),
-        argc as u32,
-        variables as u32,
-    ];
+    let header: [u32; HEADER_WORDS] =
+        [command.umask.unwrap_or(NO_UMASK), argc as u32, variables as u32];
     let mut strings = Vec::new();
     for arg in [&command.name].into_iter().chain(&command.args) {
         strings.extend([arg.as_encoded_bytes(), b"\0"].concat());
     }
     for (name, value) in command.env.iter() {
-        strings.extend(
-            [
-                name.as_encoded_bytes(),
-                b"=",
-                value.as_encoded_bytes(),
-                b"\0",
-            ]
-            .concat(),
-        );
+        strings.extend([name.as_encoded_bytes(), b"=", value.as_encoded_bytes(), b"\0"].concat());
     }
     let has_no_inner_nul = memchr::memchr_iter(0, &strings).count() == argc + variables;
     let request = [header.map(u32::to_ne_bytes).as_flattened(), &strings].concat();
@@ -148,11 +129,7 @@ mod tests {
     use crate::process::{Exit, Group};
 
     fn forked(program: &str, args: &[&str]) -> Command {
-        Command {
-            forkable: true,
-            env: Arc::default(),
-            ..Command::new(program).args(args)
-        }
+        Command { forkable: true, env: Arc::default(), ..Command::new(program).args(args) }
     }
 
     fn stdout(command: &Command) -> String {
@@ -164,13 +141,7 @@ mod tests {
         let maps = forked("/bin/cat", &["/proc/self/maps"]);
         assert!(stdout(&maps).contains("/memfd:"));
         assert_eq!(stdout(&maps), stdout(&maps));
-        assert!(
-            !stdout(&Command {
-                forkable: false,
-                ..maps
-            })
-            .contains("/memfd:")
-        );
+        assert!(!stdout(&Command { forkable: false, ..maps }).contains("/memfd:"));
     }
 
     #[test]
@@ -181,15 +152,7 @@ mod tests {
         command.umask = Some(0o137);
         command.env = Arc::new([("LIT_CURRENT_TESTCASE".into(), "a=b".into())].into());
         let [fork, fresh] = [true, false].map(|forkable| {
-            Group::default()
-                .output(
-                    &Command {
-                        forkable,
-                        ..command.clone()
-                    },
-                    b"input",
-                )
-                .unwrap()
+            Group::default().output(&Command { forkable, ..command.clone() }, b"input").unwrap()
         });
         assert_eq!(fork, fresh);
         assert_eq!(fork.exit, Exit::Signal(6));

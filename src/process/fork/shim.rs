@@ -25,16 +25,8 @@ const RTLD_NEXT: *mut c_void = -1isize as _;
 const PR_GET_TID_ADDRESS: c_int = 40;
 const CLONE_PARENT: c_long = 0x8000;
 const SIGCHLD: c_long = 17;
-const SYS_CLONE: c_long = if cfg!(target_arch = "x86_64") {
-    56
-} else {
-    220
-};
-const SYS_SET_TID_ADDRESS: c_long = if cfg!(target_arch = "x86_64") {
-    218
-} else {
-    96
-};
+const SYS_CLONE: c_long = if cfg!(target_arch = "x86_64") { 56 } else { 220 };
+const SYS_SET_TID_ADDRESS: c_long = if cfg!(target_arch = "x86_64") { 218 } else { 96 };
 
 /// Runtimes that keep state about the process, which a fork would share with its siblings.
 const INSTRUMENTATION: [&CStr; 7] = [
@@ -121,16 +113,8 @@ unsafe extern "C" fn serve(_: c_int, _: Strings, _: Strings) -> c_int {
         let mut thread_id: *mut c_int = null_mut();
         if is_alone.is_null()
             || *is_alone == 0
-            || INSTRUMENTATION
-                .iter()
-                .any(|name| !dlsym(null_mut(), name.as_ptr()).is_null())
-            || prctl(
-                PR_GET_TID_ADDRESS,
-                &raw mut thread_id,
-                0usize,
-                0usize,
-                0usize,
-            ) != 0
+            || INSTRUMENTATION.iter().any(|name| !dlsym(null_mut(), name.as_ptr()).is_null())
+            || prctl(PR_GET_TID_ADDRESS, &raw mut thread_id, 0usize, 0usize, 0usize) != 0
             || thread_id.is_null()
             || *thread_id != getpid()
         {
@@ -147,14 +131,8 @@ unsafe extern "C" fn serve(_: c_int, _: Strings, _: Strings) -> c_int {
             let descriptors = receive();
             // Unlike `fork`, this makes the process a child of ptxlit, which can then wait for
             // it and signal it like any other.
-            answer = syscall(
-                SYS_CLONE,
-                CLONE_PARENT | SIGCHLD,
-                0usize,
-                0usize,
-                0usize,
-                0usize,
-            ) as c_int;
+            answer =
+                syscall(SYS_CLONE, CLONE_PARENT | SIGCHLD, 0usize, 0usize, 0usize, 0usize) as c_int;
             if answer == 0 {
                 // glibc keeps the thread's ID here, and its own `fork` would have renewed it.
                 *thread_id = syscall(SYS_SET_TID_ADDRESS, thread_id) as c_int;
@@ -167,12 +145,7 @@ unsafe extern "C" fn serve(_: c_int, _: Strings, _: Strings) -> c_int {
 
 /// Waits for a request and leaves it in `REQUEST`. Ends the server when ptxlit is gone.
 unsafe fn receive() -> Descriptors {
-    let mut descriptors = Descriptors {
-        length: 0,
-        kind: [0; 2],
-        stdio: [0; 3],
-        folder: 0,
-    };
+    let mut descriptors = Descriptors { length: 0, kind: [0; 2], stdio: [0; 3], folder: 0 };
     let mut part = [&raw mut REQUEST as usize, MAX_REQUEST];
     let mut header = MessageHeader {
         name: [0; 2],
@@ -195,15 +168,11 @@ unsafe fn receive() -> Descriptors {
 unsafe fn run_request(descriptors: &Descriptors) -> c_int {
     let is_ready = setpgid(0, 0) == 0
         && fchdir(descriptors.folder) == 0
-        && (0..)
-            .zip(descriptors.stdio)
-            .all(|(stream, fd)| dup2(fd, stream) == stream);
+        && (0..).zip(descriptors.stdio).all(|(stream, fd)| dup2(fd, stream) == stream);
     descriptors.close();
     // SAFETY: `REQUEST` holds as many strings as its header says, and they fit `POINTERS`.
     unsafe {
-        let (true, Some(main)) = (is_ready, REAL_MAIN) else {
-            _exit(126)
-        };
+        let (true, Some(main)) = (is_ready, REAL_MAIN) else { _exit(126) };
         let header = (&raw mut REQUEST).cast::<[u32; HEADER_WORDS]>();
         let [mask, argc, variables] = *header;
         if mask != NO_UMASK {

@@ -32,20 +32,14 @@ pub(super) fn cat(args: &[String], cwd: &Path, streams: &mut Streams) -> io::Res
 
 fn copy(file: Option<&File>, visibly: bool, streams: &mut Streams) -> io::Result<()> {
     // Stopping at the size that a file had keeps `cat a >> a` from filling the disk.
-    let size = file
-        .map(File::metadata)
-        .transpose()?
-        .map(|metadata| metadata.len());
+    let size = file.map(File::metadata).transpose()?.map(|metadata| metadata.len());
     let mut left = size.filter(|&size| size > 0).unwrap_or(u64::MAX);
     let mut buffer = vec![0; 1 << 16];
     loop {
         let length = match file {
-            Some(file) => Interruptible {
-                file,
-                group: streams.group,
+            Some(file) => {
+                Interruptible { file, group: streams.group }.take(left).read(&mut buffer)?
             }
-            .take(left)
-            .read(&mut buffer)?,
             None => streams.stdin().read(&mut buffer)?,
         };
         left -= length as u64;

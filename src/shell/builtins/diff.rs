@@ -24,13 +24,8 @@ pub(super) fn diff(args: &[String], cwd: &Path, streams: &mut Streams) -> io::Re
         let [old, new] = diff.options.operands[..] else {
             return Err("expected two files".into());
         };
-        let [old, new] = [old, new].map(|name| {
-            if name == "-" {
-                name.into()
-            } else {
-                cwd.join(name)
-            }
-        });
+        let [old, new] =
+            [old, new].map(|name| if name == "-" { name.into() } else { cwd.join(name) });
         // lit's `diff -r` compares only folders.
         match diff.options.has("r") {
             true => diff.folders(&old, &new, streams),
@@ -51,29 +46,18 @@ impl<'a> Diff<'a> {
             .value("I")
             .map(|pattern| python_regex::compile(&format!("^(?:{pattern})")))
             .transpose()?;
-        let context = options.value("U").map(|lines| {
-            lines
-                .parse()
-                .map_err(|_| format!("`-U {lines}` is no count"))
-        });
-        let unified = context
-            .transpose()?
-            .or(options.has("u").then_some(hunks::CONTEXT));
-        Ok(Self {
-            options,
-            ignored_lines,
-            unified,
-        })
+        let context = options
+            .value("U")
+            .map(|lines| lines.parse().map_err(|_| format!("`-U {lines}` is no count")));
+        let unified = context.transpose()?.or(options.has("u").then_some(hunks::CONTEXT));
+        Ok(Self { options, ignored_lines, unified })
     }
 
     /// The report of the differences, which is empty if there are none.
     fn files(&self, old: &Path, new: &Path, streams: &mut Streams) -> Result<Vec<u8>, String> {
         let mut read = |path: &Path| {
-            let contents = if path == Path::new("-") {
-                streams.read_stdin()
-            } else {
-                streams.read(path)
-            };
+            let contents =
+                if path == Path::new("-") { streams.read_stdin() } else { streams.read(path) };
             contents.map_err(|error| unreadable(path, &error))
         };
         let (mut before, mut after) = (read(old)?, read(new)?);
@@ -93,9 +77,7 @@ impl<'a> Diff<'a> {
             // Python's `$` also matches before a final line break.
             let forms = [line, line.trim_end_matches('\n')];
             self.ignored_lines.as_ref().is_some_and(|regex| {
-                forms
-                    .iter()
-                    .any(|&form| regex.is_match(form).unwrap_or(false))
+                forms.iter().any(|&form| regex.is_match(form).unwrap_or(false))
             })
         };
         let squeeze =
@@ -106,10 +88,7 @@ impl<'a> Diff<'a> {
             options if options.has("strip-trailing-cr") => line.replace("\r\n", "\n"),
             _ => line.to_owned(),
         };
-        text.split_inclusive('\n')
-            .filter(|line| !is_ignored(line))
-            .map(normalise)
-            .collect()
+        text.split_inclusive('\n').filter(|line| !is_ignored(line)).map(normalise).collect()
     }
 
     fn folders(&self, old: &Path, new: &Path, streams: &mut Streams) -> Result<Vec<u8>, String> {

@@ -18,42 +18,23 @@ pub(super) fn lit(words: &[Word], simple: &Simple, cwd: &Path) -> Result<Printed
             "an `echo` outside a pipeline can redirect only its standard output",
         ));
     }
-    let args = words
-        .iter()
-        .map(|word| literal(word, "echo"))
-        .collect::<Result<Vec<_>, _>>()?;
-    let (flags, args) = args.split_at(
-        args.iter()
-            .take_while(|arg| matches!(**arg, "-e" | "-n"))
-            .count(),
-    );
+    let args = words.iter().map(|word| literal(word, "echo")).collect::<Result<Vec<_>, _>>()?;
+    let (flags, args) =
+        args.split_at(args.iter().take_while(|arg| matches!(**arg, "-e" | "-n")).count());
     let unescape = |arg: &&str| match flags.contains(&"-e") {
         true => python_escapes(arg).ok_or_else(|| {
             Abort::unresolved(format!("`echo -e` cannot read the escapes of `{arg}`"))
         }),
         false => Ok((*arg).to_owned()),
     };
-    let mut text = args
-        .iter()
-        .map(unescape)
-        .collect::<Result<Vec<_>, _>>()?
-        .join(" ");
+    let mut text = args.iter().map(unescape).collect::<Result<Vec<_>, _>>()?.join(" ");
     text += if flags.contains(&"-n") { "" } else { "\n" };
     let Some(mut file) = targets.stdout else {
-        return Ok(Printed {
-            stdout: text.into(),
-            ..Printed::default()
-        });
+        return Ok(Printed { stdout: text.into(), ..Printed::default() });
     };
-    let failed = |error| {
-        Abort::unresolved(format!(
-            "`echo` cannot write its file: {}",
-            describe(&error)
-        ))
-    };
-    file.write_all(text.as_bytes())
-        .map(|()| Printed::default())
-        .map_err(failed)
+    let failed =
+        |error| Abort::unresolved(format!("`echo` cannot write its file: {}", describe(&error)));
+    file.write_all(text.as_bytes()).map(|()| Printed::default()).map_err(failed)
 }
 
 /// What GNU's `echo` prints, unless the call asks for its help or version.
@@ -132,13 +113,9 @@ fn control(letter: u8) -> Option<u32> {
 
 /// The value of up to `most` leading digits, and what follows them.
 fn number(text: &[u8], radix: u32, most: usize) -> (u32, &[u8]) {
-    let digits = text
-        .iter()
-        .take(most)
-        .map_while(|&digit| char::from(digit).to_digit(radix));
-    let (value, count) = digits.fold((0, 0), |(value, count), digit| {
-        (value * radix + digit, count + 1)
-    });
+    let digits = text.iter().take(most).map_while(|&digit| char::from(digit).to_digit(radix));
+    let (value, count) =
+        digits.fold((0, 0), |(value, count), digit| (value * radix + digit, count + 1));
     (value, &text[count..])
 }
 
@@ -150,10 +127,7 @@ mod tests {
 
     #[test]
     fn lit_has_pythons_escapes() {
-        assert_eq!(
-            python_escapes(r"\x41\101\u00e9\e\c\0").unwrap(),
-            "AAé\\e\\c\0"
-        );
+        assert_eq!(python_escapes(r"\x41\101\u00e9\e\c\0").unwrap(), "AAé\\e\\c\0");
         assert_eq!(python_escapes(r"\x4"), None);
     }
 

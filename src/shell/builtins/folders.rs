@@ -16,10 +16,7 @@ pub(super) fn mkdir(words: &[Word], cwd: &Path) -> Result<Printed, Abort> {
     let parsed = parse("mkdir", &args, "p")?;
     let mut printed = Printed::default();
     for folder in parsed.operands.iter().map(|name| cwd.join(name)) {
-        match fs::DirBuilder::new()
-            .recursive(parsed.has("p"))
-            .create(&folder)
-        {
+        match fs::DirBuilder::new().recursive(parsed.has("p")).create(&folder) {
             Err(error) if parsed.has("p") => {
                 return Err(Abort::Unresolved(Diagnostic::io("create", &folder, &error)));
             }
@@ -34,10 +31,7 @@ pub(super) fn rm(words: &[Word], cwd: &Path) -> Result<Printed, Abort> {
     let args: Vec<_> = words.iter().flat_map(|word| expand(word, cwd)).collect();
     let parsed = parse("rm", &args, "frR")?;
     let mut printed = Printed::default();
-    for path in parsed
-        .operands
-        .iter()
-        .map(|name| cwd.join(name).components().collect::<PathBuf>())
+    for path in parsed.operands.iter().map(|name| cwd.join(name).components().collect::<PathBuf>())
     {
         let removed = match fs::symlink_metadata(&path) {
             _ if parsed.has("f") && !path.exists() => continue,

@@ -55,12 +55,7 @@ pub(super) fn run_internal<E>(
         let listing: String = pairs
             .map(|(name, value)| format!("{}={}\n", name.display(), value.display()))
             .collect();
-        return Ok(Some(Record::internal(
-            simple,
-            Exit::SUCCESS,
-            listing.into(),
-            Vec::new(),
-        )));
+        return Ok(Some(Record::internal(simple, Exit::SUCCESS, listing.into(), Vec::new())));
     };
     let Some(command) =
         internal(name, pipeline_length == 1).filter(|_| session.dialect == Dialect::Lit)
@@ -72,21 +67,12 @@ pub(super) fn run_internal<E>(
     } else if !stage.crash_prefix.is_empty() {
         return Err(Abort::fail(format!("`not --crash` cannot run `{name}`")));
     } else if pipeline_length > 1 {
-        return Err(Abort::fail(format!(
-            "`{name}` cannot be part of a pipeline"
-        )));
+        return Err(Abort::fail(format!("`{name}` cannot be part of a pipeline")));
     }
     let Printed { stdout, complaints } = command(session, stage, simple)?;
-    let exit = if complaints.is_empty() {
-        Exit::SUCCESS
-    } else {
-        Exit::FAILURE
-    };
+    let exit = if complaints.is_empty() { Exit::SUCCESS } else { Exit::FAILURE };
     let passed = exit.success() == (stage.negation == Negation::None);
-    Ok(Some(Record {
-        passed,
-        ..Record::internal(simple, exit, stdout, complaints.into())
-    }))
+    Ok(Some(Record { passed, ..Record::internal(simple, exit, stdout, complaints.into()) }))
 }
 
 /// The builtin that stands for a program which lit would start.

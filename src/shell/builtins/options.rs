@@ -21,18 +21,14 @@ impl<'a> Parsed<'a> {
             if arg == "--" {
                 parsed.operands.extend(&mut args);
             } else if let Some(name) = arg.strip_prefix("--") {
-                parsed.options.push((
-                    long.filter(|long| long.starts_with(name))
-                        .ok_or_else(unknown)?,
-                    "",
-                ));
+                parsed
+                    .options
+                    .push((long.filter(|long| long.starts_with(name)).ok_or_else(unknown)?, ""));
             } else if let Some(mut cluster) = arg.strip_prefix('-').filter(|rest| !rest.is_empty())
             {
                 while let Some(letter) = cluster.chars().next() {
-                    let (_, after) = letters
-                        .split_once(letter)
-                        .filter(|_| letter != ':')
-                        .ok_or_else(unknown)?;
+                    let (_, after) =
+                        letters.split_once(letter).filter(|_| letter != ':').ok_or_else(unknown)?;
                     let (name, rest) = cluster.split_at(1);
                     let value = match (after.starts_with(':'), rest) {
                         (false, _) => "",
@@ -51,10 +47,7 @@ impl<'a> Parsed<'a> {
 
     /// The last value given for an option; empty for a flag.
     pub(super) fn value(&self, name: &str) -> Option<&'a str> {
-        self.options
-            .iter()
-            .rfind(|(option, _)| *option == name)
-            .map(|&(_, value)| value)
+        self.options.iter().rfind(|(option, _)| *option == name).map(|&(_, value)| value)
     }
 
     pub(super) fn has(&self, name: &str) -> bool {

@@ -19,10 +19,8 @@ pub(super) fn change(session: &mut Session, words: &[Word]) -> Result<(), Abort>
             enter(session, literal(folder, name)?);
         }
         ("popd", []) => {
-            session.cwd = session
-                .pushed_folders
-                .pop()
-                .ok_or(Abort::fail("`popd` has no `pushd` to undo"))?;
+            session.cwd =
+                session.pushed_folders.pop().ok_or(Abort::fail("`popd` has no `pushd` to undo"))?;
         }
         ("export", assignment @ [_]) => drop(assign(Arc::make_mut(&mut session.env), assignment)?),
         ("umask", [mask]) => {
@@ -31,9 +29,7 @@ pub(super) fn change(session: &mut Session, words: &[Word]) -> Result<(), Abort>
         }
         ("ulimit", [option, value]) => {
             let limit = limit(&option.text, literal(value, name)?)?;
-            session
-                .limits
-                .retain(|other| other.resource != limit.resource);
+            session.limits.retain(|other| other.resource != limit.resource);
             session.limits.push(limit);
         }
         ("popd", _) => return Err(Abort::fail("`popd` takes no argument")),
