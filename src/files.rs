@@ -7,12 +7,19 @@ use std::path::{Path, PathBuf};
 
 use crate::diagnostic::{Diagnostic, Result};
 
+const STREAMS: [&str; 4] = ["/dev/stdout", "/dev/stderr", "/dev/fd", "/proc/self/fd"];
+
 /// Replaces or creates `path` so that readers see the old contents or the new, never a part.
 /// Permissions stay, a symbolic link stays a link, and a device or pipe is written to.
 pub(crate) fn write_atomically(path: &Path, contents: &[u8]) -> io::Result<()> {
     let existing = fs::metadata(path).ok();
     let target = match &existing {
-        Some(metadata) if !metadata.is_file() => return fs::write(path, contents),
+        // Standard output can lead to a file too, which holds the log.
+        Some(metadata)
+            if !metadata.is_file() || STREAMS.iter().any(|name| path.starts_with(name)) =>
+        {
+            return fs::File::options().append(true).open(path)?.write_all(contents);
+        }
         Some(_) => fs::canonicalize(path)?,
         None => std::path::absolute(path)?,
     };

@@ -27,12 +27,6 @@ pub(super) struct Args {
 
 pub(super) fn main(args: Args) -> Result<Status> {
     let started = Instant::now();
-    // As in `--xunit-xml-output *.ptx`.
-    if let Some(file) = args.xunit_xml_output.as_deref().filter(|file| verify::is_ptx(file)) {
-        return Err(Diagnostic::error("the report would replace a PTX file")
-            .in_file(file)
-            .help("give `--xunit-xml-output` a name of its own, such as report.xml"));
-    }
     let junit = args
         .xunit_xml_output
         .as_deref()

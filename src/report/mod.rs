@@ -11,6 +11,7 @@ mod terminal;
 mod transcript;
 pub(crate) mod verify;
 
+use std::ffi::OsStr;
 use std::io;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -21,6 +22,8 @@ pub(crate) use failure::Rerun;
 pub(crate) use terminal::{Shown, Style, Terminal};
 
 use crate::diagnostic::{Diagnostic, Result};
+
+const SOURCE_SUFFIXES: [&str; 5] = ["ll", "mir", "ptx", "py", "test"];
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) enum Format {
@@ -41,6 +44,15 @@ impl ReportFile {
     /// Fails now, and not after the run, if the file cannot go there. With `unique`, the name
     /// gains a random part and no file is replaced.
     pub(crate) fn new(format: Format, path: &Path, unique: bool) -> Result<Self> {
+        // As in `-o *.ll`.
+        let is_source = |suffix: &OsStr| {
+            SOURCE_SUFFIXES.iter().any(|source| suffix.eq_ignore_ascii_case(source))
+        };
+        if path.extension().is_some_and(is_source) && path.exists() {
+            return Err(Diagnostic::error("the report would replace this file")
+                .in_file(path)
+                .help("give the report a name of its own, such as report.xml"));
+        }
         let folder =
             path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
         let usable = if path.is_dir() {

@@ -35,7 +35,7 @@ use report::FileReport;
 pub(crate) use report::Report;
 
 pub(crate) use sass::SassOptions;
-pub(crate) use source::{is_ptx, read_bounded};
+pub(crate) use source::read_bounded;
 
 use self::baseline::Baseline;
 use self::plan::Plan;

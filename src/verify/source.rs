@@ -87,7 +87,7 @@ pub(super) fn resolve(cwd: &Path, given: &Path) -> PathBuf {
     path
 }
 
-pub(crate) fn is_ptx(path: &Path) -> bool {
+fn is_ptx(path: &Path) -> bool {
     path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("ptx"))
 }
 

@@ -244,6 +244,16 @@ fn reports_keep_any_output_as_text() {
 }
 
 #[test]
+fn a_report_replaces_neither_a_test_nor_the_log() {
+    let project = project(&[("a.test", "RUN: true"), ("b.test", "RUN: true")]);
+    run(&project, "-o a.test b.test").exits(2).says("the report would replace this file");
+    assert_eq!(project.read("a.test"), "RUN: true");
+    let log = std::fs::File::create(project.root().join("log")).unwrap();
+    Ran::of(project.command().args(["a.test", "--ptxas=none", "-o", "/dev/stdout"]).stdout(log));
+    assert!(project.read("log").contains("Passed: 1 (100.00%)\n{\n  \"__version__\""));
+}
+
+#[test]
 fn a_builtin_never_stands_in_for_the_tool_under_test() {
     let project = Project::new();
     let binary = project.root().join("bin/FileCheck");
